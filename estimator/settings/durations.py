@@ -1,0 +1,26 @@
+"""Lengths of time as the settings spell them: "15m", "1h", "3d"."""
+
+import re
+from datetime import timedelta
+
+from estimator.errors import SettingsError
+
+_UNIT_SECONDS = {"w": 604_800, "d": 86_400, "h": 3_600, "m": 60, "s": 1}
+_SPELLING = re.compile(
+    r"(\d{1,6}(?:\.\d+)?)\s*(w|weeks?|d|days?|h|hours?|m|min|minutes?|s|seconds?)", re.IGNORECASE
+)
+
+
+def parse_duration(text: str, setting: str) -> timedelta:
+    match = _SPELLING.fullmatch(text.strip())
+    if not match:
+        raise SettingsError(
+            f'{setting} = "{text}" is not a length of time. Write it like "15m", "1h" or "3d".'
+        )
+    return timedelta(seconds=float(match[1]) * _UNIT_SECONDS[match[2][0].lower()])
+
+
+def format_duration(length: timedelta) -> str:
+    seconds = length.total_seconds()
+    unit = next((unit for unit in "dhm" if seconds >= _UNIT_SECONDS[unit]), "s")
+    return f"{round(seconds / _UNIT_SECONDS[unit], 1):g}{unit}"

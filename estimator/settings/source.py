@@ -1,0 +1,62 @@
+"""The `[source]` and `[arms]` sections: where rows come from, and what their columns mean."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from estimator.errors import SettingsError
+
+
+class Expression(Struct, frozen=True):
+    sql: str
+
+
+Mapping = str | Expression
+KeyMapping = str | Expression | tuple[str | Expression, ...]
+
+
+class Location(Struct, frozen=True, kw_only=True):
+    """Files, a table or a query, and how to read text that could mean two things."""
+
+    path: str | None = None
+    table: str | None = None
+    query: str | None = None
+    database: str | None = None
+    timezone: str | None = None
+    date_order: Literal["dmy", "mdy"] | None = None
+    decimal: Literal[".", ","] | None = None
+
+    def check(self, section: str) -> None:
+        given = [key for key in ("path", "table", "query") if getattr(self, key)]
+        if len(given) != 1:
+            raise SettingsError(
+                f"[{section}] sets {' and '.join(given) or 'none of path, table and query'}. "
+                "Set exactly one of path, table and query."
+            )
+        if self.path and self.database:
+            raise SettingsError(
+                f"{section}.database says where a table or query lives, but [{section}] names "
+                "files. Remove one of the two."
+            )
+
+
+class SourceSettings(Location, frozen=True, kw_only=True):
+    time: Mapping
+    slot: KeyMapping | None = None
+    arm: KeyMapping
+    views: Mapping | None = None
+    clicks: Mapping | None = None
+    impression: Mapping | None = None
+    position: Mapping | None = None
+    repeat: Mapping | None = None
+    reward: Mapping | None = None
+    reward_squares: Mapping | None = None
+    look_back: str = "48h"
+    reconcile: str = "30d"
+    click_window: str = "7d"
+
+
+def key_parts(mapping: KeyMapping | None) -> tuple[Mapping, ...]:
+    if mapping is None:
+        return ()
+    return mapping if isinstance(mapping, tuple) else (mapping,)
