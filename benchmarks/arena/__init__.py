@@ -1,0 +1,1 @@
+"""Regret in simulated campaigns: this product beside its peers."""

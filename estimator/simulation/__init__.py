@@ -1,0 +1,1 @@
+"""Simulated campaigns with known click rates, for the demo and the benchmarks."""

@@ -1,0 +1,134 @@
+"""Worlds: the true click rates and traffic that a policy has to find out."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from datetime import timedelta
+
+import numpy as np
+from numpy.random import Generator
+
+from estimator.arrays import Bools, Floats, Ints
+
+_TYPICAL_CTR = 0.01
+# Standard deviations of log CTR. The best of 20 arms has about 1.8 times the average CTR.
+_SLOT_SD = 0.3
+_ARM_SD = 0.3  # an arm's quality, the same in every slot
+_FIT_SD = 0.15  # how well an arm suits one slot
+_DAY = 24
+_WEEK = 7 * _DAY
+
+
+@dataclass(frozen=True)
+class World:
+    """A campaign's truth. A pair is a slot and an arm; pairs are ordered by slot and then arm."""
+
+    slot: Ints  # per pair
+    arm: Ints  # per pair; an arm has the same code in every slot
+    ctr: Floats  # [periods, pairs], at the top position and on a user's first view
+    live: Bools  # [periods, pairs]
+    traffic: Floats  # [periods, slots]: expected requests
+    period: timedelta = timedelta(hours=1)
+    position_factors: Floats = field(default_factory=lambda: np.ones(1))
+    click_value: Floats | None = None  # per pair: a click's mean revenue, where revenue is the aim
+
+
+@dataclass(frozen=True)
+class Size:
+    slots: int = 30
+    arms: int = 20
+    periods: int = 2 * _WEEK
+    traffic: float = 1.0  # a multiple of 100 to 10,000 requests an hour; one slot alone gets 1,000
+
+
+def stationary(rng: Generator, size: Size) -> World:
+    """Nothing changes."""
+    return _world(rng, size, _qualities(rng, size.slots, size.arms))
+
+
+def drift(rng: Generator, size: Size) -> World:
+    """Half of the variance in quality wanders, and loses 1/e of its memory in a week."""
+    memory = np.exp(-1 / _WEEK)
+    wandering = [_qualities(rng, size.slots, size.arms)]
+    for _ in range(size.periods - 1):
+        step = _qualities(rng, size.slots, size.arms)
+        wandering.append(memory * wandering[-1] + np.sqrt(1 - memory**2) * step)
+    lasting = _qualities(rng, size.slots, size.arms)
+    return _world(rng, size, (lasting + np.array(wandering)) / np.sqrt(2))
+
+
+def abrupt(rng: Generator, size: Size) -> World:
+    """Each arm's quality is drawn afresh, in every slot at once, once a week on average."""
+    qualities = [_qualities(rng, size.slots, size.arms)]
+    for _ in range(size.periods - 1):
+        changes = rng.random(size.arms) < 1 / _WEEK
+        qualities.append(np.where(changes, _qualities(rng, size.slots, size.arms), qualities[-1]))
+    return _world(rng, size, np.array(qualities))
+
+
+def churn(rng: Generator, size: Size) -> World:
+    """Each arm runs for 3 to 11 days, and a new one then takes its place."""
+    spans = []
+    for _ in range(size.arms):
+        start = -int(rng.integers(_WEEK))
+        while start < size.periods:
+            end = start + int(rng.integers(3 * _DAY, 11 * _DAY))
+            if end > 0:
+                spans.append((start, end))
+            start = end
+    starts, ends = np.array(sorted(spans)).T
+    clock = np.arange(size.periods)[:, None]
+    world = _world(rng, size, _qualities(rng, size.slots, len(spans)))
+    return replace(world, live=((starts <= clock) & (clock < ends))[:, world.arm])
+
+
+def daily_cycle(rng: Generator, size: Size) -> World:
+    """Every arm's CTR swings by 40% through the day, and traffic by 50%, three hours behind."""
+    world = stationary(rng, size)
+    angle = 2 * np.pi * (np.arange(size.periods)[:, None] / _DAY + rng.random())
+    return replace(
+        world,
+        ctr=world.ctr * (1 + 0.4 * np.sin(angle)),
+        traffic=world.traffic * (1 + 0.5 * np.sin(angle - 2 * np.pi * 3 / _DAY)),
+    )
+
+
+def unrelated(rng: Generator, size: Size) -> World:
+    """An arm's record in one slot says nothing of it in another."""
+    return _world(rng, size, rng.normal(0, np.hypot(_ARM_SD, _FIT_SD), (size.slots, size.arms)))
+
+
+def positions(rng: Generator, size: Size) -> World:
+    """Each request shows three arms, and the lower ones are clicked less."""
+    return replace(stationary(rng, size), position_factors=np.array([1.0, 0.6, 0.35]))
+
+
+def revenue(rng: Generator, size: Size) -> World:
+    """A click's worth differs between arms, whatever their CTR."""
+    world = stationary(rng, size)
+    return replace(world, click_value=rng.lognormal(0, 0.5, size.arms)[world.arm])
+
+
+WORLDS: dict[str, Callable[[Generator, Size], World]] = {
+    build.__name__: build
+    for build in (stationary, drift, abrupt, churn, daily_cycle, unrelated, positions, revenue)
+}
+
+
+def _qualities(rng: Generator, slots: int, arms: int) -> Floats:
+    """Log CTR relative to the slot's level, [slots, arms]."""
+    return rng.normal(0, _ARM_SD, arms) + rng.normal(0, _FIT_SD, (slots, arms))
+
+
+def _world(rng: Generator, size: Size, qualities: Floats) -> World:
+    """Qualities are [slots, arms], or [periods, slots, arms] where they change."""
+    arms = qualities.shape[-1]
+    level = _TYPICAL_CTR * rng.lognormal(0, _SLOT_SD, (size.slots, 1))
+    ctr = np.broadcast_to(level * np.exp(qualities), (size.periods, size.slots, arms))
+    hourly = np.geomspace(100, 10_000, size.slots) if size.slots > 1 else np.array([1_000.0])
+    return World(
+        slot=np.repeat(np.arange(size.slots), arms),
+        arm=np.tile(np.arange(arms), size.slots),
+        ctr=ctr.reshape(size.periods, -1),
+        live=np.ones((size.periods, size.slots * arms), dtype=bool),
+        traffic=np.tile(size.traffic * hourly, (size.periods, 1)),
+    )
