@@ -1,0 +1,3 @@
+from estimator.cli import main
+
+main(prog_name="estimator")

@@ -1,0 +1,45 @@
+"""The options that commands share."""
+
+from datetime import datetime
+from pathlib import Path
+
+import click
+
+from estimator.errors import SettingsError
+from estimator.settings import Settings
+
+config_option = click.option(
+    "--config",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="The settings file.  [default: $ESTIMATOR_CONFIG, else estimator.toml]",
+)
+
+format_option = click.option(
+    "--format",
+    "output_format",
+    type=click.Choice(["table", "csv", "json"], case_sensitive=False),
+    default="table",
+    show_default=True,
+    help="How to print the result.",
+)
+
+until_option = click.option(
+    "--until", metavar="TIME", help="Apply the periods that end at or before TIME."
+)
+
+force_option = click.option(
+    "--force", is_flag=True, help="Give up counts whose events are no longer in the source."
+)
+
+
+def parse_time(text: str | None, settings: Settings) -> datetime | None:
+    """A time that names no zone is in the bandit's."""
+    if text is None:
+        return None
+    try:
+        moment = datetime.fromisoformat(text.strip())
+    except ValueError:
+        raise SettingsError(
+            f'"{text}" is not a time. Write it like 2027-01-02 or 2027-01-02T15:00Z.'
+        ) from None
+    return moment if moment.tzinfo else moment.replace(tzinfo=settings.calendar.zone)

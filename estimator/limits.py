@@ -1,0 +1,7 @@
+"""The stated limits. Input past one is refused; docs/operations.md lists them for users."""
+
+MAX_ARMS_PER_SLOT = 10_000
+MAX_PERIODS_PER_RUN = 200_000  # periods that hold events: 22 years of hours
+MAX_ID_LENGTH = 500  # characters in a slot or an arm
+MAX_POSITIONS = 100
+MAX_REPEAT = 50  # later views count as this many repeats, which bounds the rows in `counts`

@@ -1,0 +1,1 @@
+BEGIN{% if dialect == "postgresql" %} ISOLATION LEVEL REPEATABLE READ{% endif %}

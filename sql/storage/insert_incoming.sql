@@ -1,0 +1,1 @@
+INSERT INTO {{ table }} ({{ columns | map("identifier") | list }}) SELECT * FROM incoming_rows

@@ -1,0 +1,3 @@
+SELECT * FROM (
+{{ query }}
+) AS result LIMIT 0

@@ -1,0 +1,1 @@
+SELECT max(version) AS version FROM {{ schema }}.schema_version

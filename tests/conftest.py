@@ -1,0 +1,52 @@
+import os
+import uuid
+from pathlib import Path
+
+import pytest
+from sqlalchemy import NullPool, create_engine, make_url
+
+from tests.project import Project
+from tests.servers.postgres import postgres_server
+
+
+@pytest.fixture(autouse=True)
+def _own_environment(monkeypatch):
+    monkeypatch.delenv("ESTIMATOR_CONFIG", raising=False)
+    monkeypatch.delenv("ESTIMATOR_DATABASE_URL", raising=False)
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with postgres_server() as url:
+        yield url
+
+
+@pytest.fixture
+def postgres_url(postgres):
+    """A new, empty database."""
+    name = f"test_{uuid.uuid4().hex}"
+    engine = create_engine(postgres, poolclass=NullPool, isolation_level="AUTOCOMMIT")
+    with engine.connect() as connection:
+        connection.exec_driver_sql(f"CREATE DATABASE {name}")
+        yield make_url(postgres).set(database=name).render_as_string()
+        connection.exec_driver_sql(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@pytest.fixture(params=["duckdb", "postgresql"])
+def project(request, tmp_path):
+    """An empty bandit, once on each engine."""
+    if request.param == "duckdb":
+        return Project(tmp_path)
+    return Project(tmp_path, request.getfixturevalue("postgres_url"))
+
+
+@pytest.fixture
+def duckdb_project(tmp_path):
+    return Project(tmp_path)
+
+
+@pytest.fixture
+def real_data():
+    if not (folder := os.environ.get("ESTIMATOR_TEST_DATA")):
+        pytest.skip("ESTIMATOR_TEST_DATA does not name the folder of public click data")
+    return Path(folder).resolve()

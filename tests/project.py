@@ -1,0 +1,73 @@
+"""A user's folder: a settings file, event files and a database."""
+
+import csv
+import json
+from datetime import UTC, datetime, timedelta
+
+from click.testing import CliRunner
+
+import estimator
+from estimator.cli import main
+from estimator.settings import load_settings
+from estimator.storage import Sql, connect, parse_url
+
+START = datetime(2024, 3, 1, tzinfo=UTC)
+COLUMNS = ("ts", "slot", "arm", "views", "clicks")
+SOURCE = {
+    "path": "events/*.csv",
+    "time": "ts",
+    "slot": "slot",
+    "arm": "arm",
+    "views": "views",
+    "clicks": "clicks",
+}
+
+
+def hour(number):
+    return START + timedelta(hours=number)
+
+
+def toml_value(value):
+    if isinstance(value, dict):
+        pairs = (f"{key} = {toml_value(item)}" for key, item in value.items() if item is not None)
+        return "{ " + ", ".join(pairs) + " }"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(toml_value, value)) + "]"
+    return json.dumps(value, ensure_ascii=False)
+
+
+class Project:
+    def __init__(self, folder, database="duckdb:///estimator.duckdb"):
+        self.folder, self.database = folder, database
+        self.config = folder / "estimator.toml"
+        self.configure()
+
+    def configure(self, source=None, **settings):
+        """Write the settings. `source` overrides SOURCE key by key; None removes a key."""
+        values = {"database": self.database, "source": SOURCE | (source or {}), **settings}
+        lines = (f"{key} = {toml_value(value)}\n" for key, value in values.items())
+        self.config.write_text("".join(lines), encoding="utf-8")
+
+    @property
+    def settings(self):
+        return load_settings(self.config)
+
+    def write(self, name, rows, columns=COLUMNS):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("w", newline="", encoding="utf-8") as file:
+            csv.writer(file).writerows([columns, *rows])
+        return path
+
+    def run(self, **arguments):
+        return estimator.run(self.config, **arguments)
+
+    def cli(self, *arguments):
+        """The result has exit_code, stdout and stderr. A traceback fails the test."""
+        arguments = [*map(str, arguments), "--config", str(self.config)]
+        return CliRunner().invoke(main, arguments, catch_exceptions=False)
+
+    def sql(self, statement):
+        with connect(parse_url(self.database, self.folder)) as database:
+            result = database.result(Sql(statement))
+            return result.all() if result.returns_rows else []
