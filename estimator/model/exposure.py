@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from estimator.arrays import Bools, Floats, Ints
+from estimator.limits import MAX_REPEAT
 
 _MOST_CELLS = 300_000  # beyond this, the pairs with the most clicks are enough
 _PRIOR_VARIANCE = 0.25  # of log factor for each doubling of position, and of typical fatigue
@@ -53,7 +54,8 @@ def learn_exposure(
     position = np.ones_like(pair) if position is None else np.maximum(position, 0)
     repeat = np.zeros_like(pair) if repeat is None else repeat
     cells = _Cells(period, pair, position, repeat, views, clicks)
-    cells = _most_telling(cells.take((views > 0) & (clicks >= 0)))
+    # Cells at the cap hold every later view too, so their true repeat is not known.
+    cells = _most_telling(cells.take((views > 0) & (clicks >= 0) & (repeat < MAX_REPEAT)))
     every_position = np.arange(position.max(initial=1) + 1)
     if not len(cells.pair):
         return Exposure(np.ones(len(every_position)), 0.0)
@@ -69,7 +71,7 @@ def _most_telling(cells: _Cells) -> _Cells:
     """Drop pairs with no clicks, the least clicked where there are many, and outlying repeats."""
     if not len(cells.pair):
         return cells
-    # A crawler's click on its thousandth view would outweigh hundreds of people's.
+    # A crawler's click on its fortieth view would outweigh dozens of people's.
     usual = np.quantile(cells.repeat, 0.99, weights=cells.views, method="inverted_cdf")
     cells = cells.take(cells.repeat <= max(usual, 10))
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from estimator.limits import MAX_REPEAT
 from estimator.model import exposure
 from estimator.model.exposure import Exposure, learn_exposure
 
@@ -74,15 +75,16 @@ def test_a_ctr_that_rises_with_repeats_is_no_fatigue():
 
 
 def test_a_crawlers_clicks_do_not_hide_fatigue():
-    cells = exact_cells(1, [0, 1, 10**6], [0.01, 0.005, 1], [1e6, 1e6, 500])
+    cells = exact_cells(1, [0, 1, 40], [0.01, 0.005, 1], [1e6, 1e6, 500])
     assert learn_exposure(*cells).fatigue_rate == pytest.approx(np.log(2), rel=0.01)
 
 
-def test_very_high_repeats_with_no_clicks_stay_finite():
-    repeat = np.array([0, 1, 2, 1000, 10**6])
+@pytest.mark.parametrize("rate", [0.01, 0.5, 3])
+def test_repeats_past_the_cap_do_not_bias_the_rate(rate):
+    repeat = np.arange(4 * MAX_REPEAT)
+    cells = exact_cells(1, np.minimum(repeat, MAX_REPEAT), 0.01 * np.exp(-rate * repeat))
     with np.errstate(over="raise", invalid="raise", divide="raise"):
-        learned = learn_exposure(*exact_cells(1, repeat, 0.01 * np.exp(-0.5 * repeat)))
-    assert learned.fatigue_rate == pytest.approx(0.5, rel=0.05)
+        assert learn_exposure(*cells).fatigue_rate == pytest.approx(rate, rel=0.03)
 
 
 def test_unseen_positions_lie_between_their_neighbours_and_unknown_ones_stand_apart():
