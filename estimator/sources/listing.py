@@ -1,0 +1,60 @@
+"""Finding the files that a path names."""
+
+import glob
+import os
+import stat
+from pathlib import Path
+from typing import NamedTuple
+
+_DATA_SUFFIXES = {".csv", ".tsv", ".tab", ".txt", ".parquet", ".pq", ".jsonl", ".ndjson", ".json"}
+_UNFINISHED_SUFFIXES = (".lock", ".tmp", ".part", ".partial", ".crdownload", ".crc", "~")
+_MARKERS = ("_SUCCESS", "_metadata", "_common_metadata", "_started_", "_committed_", "_temporary")
+
+
+class SourceFile(NamedTuple):
+    path: Path
+    name: str
+    stamp: str  # changes whenever the content may have
+
+
+def list_files(pattern: str, root: Path) -> list[SourceFile]:
+    """The files of a name, a glob or a folder, sorted by name."""
+    pattern = os.path.expanduser(pattern)  # noqa: PTH111  keeps the pattern as it is spelt
+    if (root / pattern).is_file():
+        found = [root / pattern]
+    elif (root / pattern).is_dir():
+        found = _data_files(root / pattern)
+    else:
+        found = []
+        for match in glob.glob(pattern, root_dir=root, recursive=True):  # noqa: PTH207
+            if not _is_skipped(match):
+                found += _data_files(root / match) if (root / match).is_dir() else [root / match]
+    files = {}
+    prefix = os.path.normpath(root) + os.sep
+    for path in found:
+        try:
+            status = path.stat()
+        except FileNotFoundError:  # deleted since the listing, or a broken link
+            continue
+        if stat.S_ISREG(status.st_mode):
+            name = os.path.normpath(path).removeprefix(prefix)
+            stamp = f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+            files[name] = SourceFile(path, name, stamp)
+    return [files[name] for name in sorted(files)]
+
+
+def _is_skipped(name: str) -> bool:
+    parts = name.split(os.sep)  # noqa: PTH206  called for every file of every run
+    return (
+        parts[-1].startswith("~$")
+        or parts[-1].endswith(_UNFINISHED_SUFFIXES)
+        or any(part.startswith(_MARKERS) or part == "_delta_log" for part in parts)
+    )
+
+
+def _data_files(folder: Path) -> list[Path]:
+    return [
+        folder / name
+        for name in glob.glob("**/*", root_dir=folder, recursive=True)  # noqa: PTH207
+        if Path(name.lower().removesuffix(".gz")).suffix in _DATA_SUFFIXES and not _is_skipped(name)
+    ]
