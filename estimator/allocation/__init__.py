@@ -1,63 +1,43 @@
-"""From posteriors to shares of traffic."""
+"""From posteriors to shares of traffic.
 
-from dataclasses import dataclass
+Every function takes one entry per live pair, with `slot` as ascending codes. A slot's result
+depends on that slot's entries alone.
+"""
+
+from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
+from estimator.allocation.blocks import blocks_of, in_threads
+from estimator.allocation.limits import (
+    BOUNDS,
+    SLACK,
+    Limit,
+    bounds_met,
+    conflicts,
+    fill,
+    ranges,
+    total,
+)
+from estimator.allocation.pages import without_repeats
+from estimator.allocation.result import Allocation
+from estimator.allocation.slates import Slates
+from estimator.allocation.thompson import rank_shares
 from estimator.arrays import Floats, Ints
-from estimator.model.distributions import Beta, Distribution, Gamma, Normal, StudentT
+from estimator.model.distributions import Distribution
 
-BOUNDS = ("", "min_share", "max_share", "max_step")
-DRAWS = 1000
-
-
-@dataclass(frozen=True)
-class Slates:
-    pair: Ints
-    slate: Ints
-    position: Ints
-    share_from: Floats
-    share_to: Floats
-
-
-@dataclass(frozen=True)
-class Allocation:
-    pair: Ints
-    position: Ints
-    share: Floats
-    share_from: Floats
-    share_to: Floats
-    thompson: Floats
-    bound: NDArray[np.int8]
-    slates: Slates | None
-    conflicts: list[tuple[int, str]]
-
-
-def _slots(slot: Ints) -> list[slice]:
-    starts = [*np.flatnonzero(np.diff(slot, prepend=-1)), len(slot)]
-    return [slice(a, b) for a, b in zip(starts[:-1], starts[1:], strict=True)]
-
-
-def _ranks(distribution: Distribution, rows: slice, bid: Floats | None, positions: int) -> Floats:
-    rng, arms = np.random.default_rng(0), rows.stop - rows.start
-    size = (DRAWS, arms)
-    match distribution.take(rows):
-        case Gamma(shape, rate):
-            draws = rng.gamma(shape, 1 / rate, size)
-        case Beta(a, b):
-            draws = rng.beta(a, b, size)
-        case Normal(centre, scale):
-            draws = rng.normal(centre, scale, size)
-        case StudentT(dof, centre, scale):
-            draws = centre + scale * rng.standard_t(dof, size)
-    draws *= 1 if bid is None else bid[rows]
-    order = draws.argmax(axis=1)[:, None] if positions == 1 else np.argsort(-draws)[:, :positions]
-    return np.array([np.bincount(top, minlength=arms) for top in order.T]) / DRAWS
+__all__ = ["BOUNDS", "Allocation", "Slates", "allocate", "prob_best", "reallocate"]
 
 
 def prob_best(distribution: Distribution, slot: Ints, bid: Floats | None = None) -> Floats:
-    return np.concatenate([[], *(_ranks(distribution, rows, bid, 1)[0] for rows in _slots(slot))])
+    """The probability that each arm has its slot's highest bid × expected reward."""
+    result = np.empty(len(slot))
+
+    def work(pairs: Ints) -> None:
+        result[pairs] = rank_shares(distribution, bid, pairs, 1)[:, 0]
+
+    in_threads(work, blocks_of(slot))
+    return result
 
 
 def allocate(
@@ -72,15 +52,87 @@ def allocate(
     previous: Floats | None = None,
     max_step: float | None = None,
 ) -> Allocation:
-    parts = [np.empty((6, 0))]
-    for rows in _slots(slot):
-        even = explore[slot[rows.start]]
-        for position, thompson in enumerate(_ranks(distribution, rows, bid, positions), 1):
-            share = (1 - even) * thompson + even / len(thompson)
-            edges = np.append(0, np.cumsum(share))
-            edges /= edges[-1]
-            pair = np.arange(rows.start, rows.stop)
-            parts.append(np.array([pair, 0 * pair + position, share, edges[:-1], edges[1:], thompson]))
-    table = np.hstack(parts)
-    bound = np.zeros(table.shape[1], np.int8)
-    return Allocation(*table[:2].astype(np.int64), *table[2:], bound, None, [])
+    """Thompson shares, mixed with an even split and then moved into their limits.
+
+    `explore` is indexed by slot code. `min_share` and `max_share` are NaN where unset. `previous`
+    is [pairs, positions]: NaN where a slot's position was not published, and 0 for a new arm.
+    """
+    result = Allocation(slot, positions)
+
+    def work(pairs: Ints) -> list[tuple[int, str]]:
+        codes, arms = slot[pairs[:, 0]], pairs.shape[1]
+        thompson = rank_shares(distribution, bid, pairs, min(positions, arms))
+        spread = explore[codes][:, None, None]
+        target = (1 - spread) * thompson + spread / arms
+        limits = _share_limits(pairs, min_share, max_share)
+        if previous is not None and max_step is not None:
+            limits.append(_step_limit(previous[pairs, :arms].transpose(0, 2, 1), max_step))
+        if not limits:
+            result.write(pairs, thompson, target, 0)
+            return []
+        floor = spread / arms
+        limits.append(Limit(floor, np.ones_like(floor), "explore", "explore"))
+        worth = distribution.take(pairs).mean() * (1 if bid is None else bid[pairs])
+        share = _limited(target, thompson + _by_merit(worth), limits)
+        result.write(pairs, thompson, share, bounds_met(share, target, limits))
+        return [(int(codes[i]), sentence) for i, sentence in conflicts(share, limits)]
+
+    found = in_threads(work, blocks_of(slot, scale=1 / positions))
+    result.conflicts = sorted(conflict for block in found for conflict in block)
+    return result
+
+
+def reallocate(
+    shares: Floats, slot: Ints, *, min_share: Floats | None = None, max_share: Floats | None = None
+) -> Allocation:
+    """An earlier allocation, as [pairs, positions] less some arms' rows, scaled back up."""
+    result = Allocation(slot, shares.shape[1])
+
+    def work(pairs: Ints) -> list[tuple[int, str]]:
+        codes, arms = slot[pairs[:, 0]], pairs.shape[1]
+        earlier = np.nan_to_num(shares[pairs, :arms].transpose(0, 2, 1))
+        kept = np.where(total(earlier) > 0, earlier, 1)
+        target = np.where(np.abs(total(kept) - 1) < 1e-12, kept, kept / total(kept))
+        limits = _share_limits(pairs, min_share, max_share)
+        share = _limited(target, target, limits)
+        result.write(pairs, earlier, share, bounds_met(share, target, limits))
+        return [(int(codes[i]), sentence) for i, sentence in conflicts(share, limits)]
+
+    found = in_threads(work, blocks_of(slot))
+    result.conflicts = sorted(conflict for block in found for conflict in block)
+    return result
+
+
+def _share_limits(pairs: Ints, min_share: Floats | None, max_share: Floats | None) -> list[Limit]:
+    low, high = np.zeros(pairs.shape), np.ones(pairs.shape)
+    if min_share is not None:
+        low = np.fmax(low, min_share[pairs])
+    if max_share is not None:
+        high = np.fmin(high, max_share[pairs])
+    if not low.any() and (high == 1).all():
+        return []
+    return [Limit(low[:, None], high[:, None], "min_share", "max_share")]
+
+
+def _step_limit(previous: Floats, max_step: float) -> Limit:
+    # The share of an arm that has left must go somewhere, however small the step.
+    retired = (total(previous) < 1 - SLACK).any(axis=(1, 2))
+    low, high = np.fmax(previous - max_step, 0), np.fmin(previous + max_step, 1)
+    return Limit(low, high, "max_step", "max_step", waived=retired)
+
+
+def _by_merit(worth: Floats) -> Floats:
+    """Tiny weights, so that traffic which no draw claims goes to the best of the rest."""
+    behind = worth.max(axis=1, keepdims=True) - worth
+    closest = np.where(behind > 0, behind, np.inf).min(axis=1, keepdims=True)
+    return np.asarray(1e-7 / np.maximum(behind / closest, 1) ** 8)[:, None]
+
+
+def _limited(target: Floats, weight: Floats, limits: Sequence[Limit]) -> Floats:
+    """The shares nearest to `target`; what must move is given or taken in proportion to `weight`."""
+    low, high = ranges(limits, target.shape)
+    share = target.copy()
+    outside = ((target < low) | (target > high)).any(axis=2)
+    if outside.any():
+        share[outside] = fill(target[outside], weight[outside], low[outside], high[outside])
+    return share if share.shape[1] == 1 else without_repeats(share, target, low, high, limits)

@@ -1,0 +1,61 @@
+"""The rows that a publication holds, gathered from blocks of slots."""
+
+from dataclasses import fields
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from estimator.allocation.blocks import blocks_of, in_threads, slot_bounds
+from estimator.allocation.slates import Slates, slates_of
+from estimator.arrays import Floats, Ints
+
+
+class Allocation:
+    """One row per slot, position and live arm, in that order.
+
+    A slot with fewer arms than positions fills only its first positions.
+    """
+
+    def __init__(self, slot: Ints, positions: int) -> None:
+        self._slot, self._positions = slot, positions
+        starts, sizes = slot_bounds(slot)
+        counts = sizes * np.minimum(sizes, positions)
+        self._shift = (np.cumsum(counts) - counts - starts).repeat(sizes)
+        rows = counts.sum()
+        self.pair: Ints = np.empty(rows, np.int64)  # an index into the input
+        self.position: Ints = np.empty(rows, np.int64)  # from 1
+        self.share: Floats = np.empty(rows)
+        self.share_from: Floats = np.empty(rows)
+        self.share_to: Floats = np.empty(rows)
+        self.thompson: Floats = np.empty(rows)  # the share before `explore` and limits
+        self.bound: NDArray[np.int8] = np.zeros(rows, np.int8)  # an index into BOUNDS
+        self.conflicts: list[tuple[int, str]] = []  # slot code and sentence
+
+    def write(self, pairs: Ints, thompson: Floats, share: Floats, bound: NDArray[np.int8] | int) -> None:
+        """Stores one block, whose arrays are [slots, positions, arms]."""
+        rows = self._rows(pairs)
+        edges = np.cumsum(share, axis=2)
+        edges /= edges[..., -1:]  # the last edge is then exactly 1, and none passes it
+        self.pair[rows] = pairs[:, None]
+        self.position[rows] = np.arange(1, share.shape[1] + 1)[:, None]
+        self.share[rows], self.thompson[rows], self.bound[rows] = share, thompson, bound
+        self.share_from[rows[..., 0]] = 0
+        self.share_from[rows[..., 1:]] = edges[..., :-1]
+        self.share_to[rows] = edges
+
+    @cached_property
+    def slates(self) -> Slates | None:
+        """Whole pages with exactly these shares, worked out on first use."""
+        if self._positions == 1:
+            return None
+        blocks = blocks_of(self._slot, scale=4) or [np.empty((0, 1), np.int64)]
+        parts = in_threads(lambda pairs: slates_of(pairs, self.share[self._rows(pairs)]), blocks)
+        joined = [np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(Slates)]
+        order = np.argsort(self._slot[joined[0]], kind="stable")
+        return Slates(*(column[order] for column in joined))
+
+    def _rows(self, pairs: Ints) -> Ints:
+        arms = pairs.shape[1]
+        offsets = arms * np.arange(min(arms, self._positions))
+        return (pairs + self._shift[pairs[:, :1]])[:, None] + offsets[:, None]
