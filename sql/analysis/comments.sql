@@ -1,9 +1,12 @@
-{# Comments on tables or views of one `kind`, given as {name: text}, and on the columns that they share. #}
-{% macro describe(kind, relations, columns) %}
+{# Comments on tables or views of one `kind`, given as {name: text}, and on the columns that they
+share, given as any number of {column: text}. #}
+{% macro describe(kind, relations) %}
 {% for name, text in relations.items() %}
 COMMENT ON {{ kind | safe }} {{ name | identifier }} IS {{ text }};
 {% endfor %}
+{% for columns in varargs %}
 {{ describe_columns(relations, columns) }}
+{% endfor %}
 {% endmacro %}
 
 {% macro describe_columns(relations, columns) %}

@@ -1,0 +1,37 @@
+"""Whether the serving layer follows the published allocation."""
+
+from itertools import accumulate
+
+from estimator.analysis.wording import counted, moment, percent, some
+from estimator.settings import Settings
+from estimator.storage import Database
+
+_RECENT_PERIODS = 6
+_HISTORY_ROWS = 2_000_000  # a large bandit needs fewer periods, and `status` should be quick
+
+
+def serving_check(db: Database, settings: Settings) -> tuple[bool, str]:
+    """Test the newest periods' views against the shares that were in force."""
+    periods = db.rows("analysis/recent_periods", periods=_RECENT_PERIODS)
+    within = sum(rows <= _HISTORY_ROWS for rows in accumulate(row.history_rows for row in periods))
+    periods = periods[: max(within, 1)]
+    slots = db.rows("analysis/recent_serving", first=periods[-1].period) if periods else []
+    if not slots:
+        return True, "No period with views has passed under a publication yet."
+    since = f"since {moment(periods[-1].period_start, settings.calendar.zone)}"
+    views = sum(row.views for row in slots)
+    strayed = [row for row in slots if row.off_plan]
+    if strayed:
+        where = (
+            f"in {counted(len(strayed), 'slot')} with "
+            f"{percent(sum(row.views for row in strayed) / views)} of the traffic "
+            f"({some([row.slot for row in strayed])})"
+        )
+    elif slots[0].off_plan_together:
+        where = "over all slots together"
+    else:
+        return True, f"The {counted(views, 'view')} {since} agree with the allocation."
+    return False, (
+        f"Views {since} do not follow the allocation {where}. If this bandit should be serving, "
+        "check the server, and see the served_vs_planned view."
+    )

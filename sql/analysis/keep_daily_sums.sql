@@ -1,0 +1,3 @@
+-- Adds one row per slot and day.
+INSERT INTO {{ schema }}.daily_sums
+{{ daily_sums }}

@@ -1,0 +1,109 @@
+"""Closed-loop campaigns, one a slot, written to a bandit's tables as its runs would leave them."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+
+import numpy as np
+import pyarrow as pa
+
+from estimator.storage import Sql, writing
+from tests.project import hour
+
+FIRST_PERIOD = int(hour(0).timestamp()) // 3600
+DRAWS = np.random.default_rng(0).normal(size=(64, 1, 32)).astype(np.float32)
+
+
+@dataclass
+class Campaigns:
+    """Arrays of [periods, slots, positions, arms]."""
+
+    shares: np.ndarray
+    views: np.ndarray
+    rewards: np.ndarray
+    spread: np.ndarray
+    worth: np.ndarray  # the true expected reward of a view
+
+    def true_rewards(self):
+        """Per slot: what the shares and an even split were expected to earn."""
+        traffic = self.views.sum(axis=3, keepdims=True)
+        earned = (traffic * self.shares * self.worth).sum(axis=(0, 2, 3))
+        return earned, (traffic * self.worth).mean(axis=3).sum(axis=(0, 2))
+
+    def true_lift(self):
+        earned, even = self.true_rewards()
+        return earned / even - 1
+
+
+def clicks(rng, views, ctr):
+    return rng.binomial(views, ctr).astype(float), np.zeros(views.shape)
+
+
+def revenue(rng, views, ctr):
+    """A click is worth a log-normal amount, 1 on average."""
+    cell = np.repeat(np.arange(views.size), rng.binomial(views, ctr).ravel())
+    amounts = rng.lognormal(-0.32, 0.8, len(cell))
+    total, squares = (np.bincount(cell, x, views.size) for x in (amounts, amounts**2))
+    total, squares = total.reshape(views.shape), squares.reshape(views.shape)
+    return total, squares - total**2 / np.maximum(views, 1)
+
+
+def play(
+    *, slots=1, arms=6, periods=30, traffic=3000, ctr=0.02, unequal=0.4, drift=0.0, explore=0.02,
+    factors=(1.0,), outcome=clicks, server=lambda period, shares: shares, seed=0,
+):  # fmt: skip
+    """Thompson sampling on sharpened normal approximations, which starves losing arms early."""
+    rng, factors = np.random.default_rng(seed), np.array(factors)[:, None]
+    quality = ctr * np.exp(unequal * rng.normal(size=(slots, arms)))
+    alpha, gamma = np.ones((slots, arms)), np.full((slots, arms), 1 / ctr)
+    steps = []
+    for period in range(periods):
+        quality = quality * np.exp(drift * rng.normal(size=quality.shape))
+        worth = np.minimum(quality[:, None] * factors, 1)
+        draws = (alpha + np.sqrt(np.abs(alpha)) / 2 * DRAWS[..., :arms]) / gamma
+        ranked = np.argsort(-draws)[..., : len(factors), None]
+        thompson = (ranked == np.arange(arms)).mean(axis=0) if period else worth * 0 + 1 / arms
+        shares = (1 - explore) * thompson + explore / arms
+        views = rng.multinomial(traffic, server(period, shares))
+        rewards, spread = outcome(rng, views, worth)
+        alpha, gamma = alpha + rewards.sum(axis=1), gamma + (views * factors).sum(axis=1)
+        steps.append((shares, views, rewards, spread, worth))
+    return Campaigns(*map(np.array, zip(*steps, strict=True)))
+
+
+def store(project, campaigns, published_after=timedelta(0)):
+    """Run n + 1 is as of period n's start, and is published `published_after` that."""
+    period, slot, position, arm = np.indices(campaigns.views.shape).reshape(4, -1)
+    periods, slots, positions, arms = campaigns.views.shape
+    keys = {
+        "slot": pa.array([f"s{number:04}" for number in range(slots)]).take(slot),
+        "arm": pa.array([f"a{number}" for number in range(arms)]).take(arm),
+        "position": position + 1,
+    }
+    share, ends = campaigns.shares.ravel(), campaigns.shares.cumsum(axis=3).ravel()
+    edges = {"run_id": period + 1, **keys, "share_from": ends - share, "share_to": ends}
+    cells = {"period": period + FIRST_PERIOD, **keys, "repeat": 0 * arm}
+    cells |= {"views": campaigns.views.ravel(), "clicks": campaigns.rewards.ravel()}
+    tables = {
+        "cells": pa.table(cells | {"spread": campaigns.spread.ravel()}).filter(cells["views"] > 0),
+        "allocation_rows": pa.table(edges | {"share": share, "thompson_share": share}),
+        "slate_rows": pa.table(edges | {"slate": arm}).slice(0, positions - 1),
+        "periods": pa.Table.from_pylist([
+            {
+                "period": FIRST_PERIOD + n, "period_start": hour(n), "period_end": hour(n + 1),
+                "views": campaigns.views[n].sum(), "clicks": campaigns.rewards[n].sum(),
+            }
+            for n in range(periods)
+        ]),
+        "runs": pa.Table.from_pylist([
+            {
+                "run_id": n + 1, "as_of": hour(n), "status": "published", "started_at": hour(n),
+                "published_at": hour(n) + published_after, "rows_read": 0, "rows_rejected": 0,
+                "periods_applied": 1, "history_rows": slots * arms,
+            }
+            for n in range(periods)
+        ]),
+    }  # fmt: skip
+    with writing(project.settings) as db:
+        for name, rows in tables.items():
+            db.insert(db.table(name), rows)
+        db.execute(Sql(f"UPDATE bandit.state SET closed_before = {FIRST_PERIOD + periods}"))
