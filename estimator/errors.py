@@ -14,7 +14,11 @@ class SettingsError(EstimatorError):
 
 
 class HeldError(EstimatorError):
-    """A check or a rollback keeps new evidence out of the allocation."""
+    """New evidence is kept out of the allocation, and the last good one stays."""
+
+
+class PinnedError(HeldError):
+    """Nothing is wrong, but a rollback is in force."""
 
 
 class UnavailableError(EstimatorError):

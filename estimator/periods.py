@@ -64,8 +64,11 @@ class Calendar:
         # The clock was put back. A period that has begun does not give way to an earlier one.
         return max(self._wall_period(tick), self.period_of_tick(tick - 1))
 
+    def _tick_at(self, moment: datetime) -> int:
+        return int((moment.timestamp() + self.tick_shift) // self.tick_seconds)
+
     def period_at(self, moment: datetime) -> int:
-        return self.period_of_tick(int((moment.timestamp() + self.tick_shift) // self.tick_seconds))
+        return self.period_of_tick(self._tick_at(moment))
 
     def start(self, period: int) -> datetime:
         """When `period` begins, which is when the one before it ends."""
@@ -75,6 +78,15 @@ class Calendar:
         while self.period_of_tick(tick) < period:
             tick += 1
         return instant(self._tick_start(tick))
+
+    def ticks(self, first: int, last: int) -> tuple[int, int]:
+        """The first and last tick of a range of periods."""
+        start, end = (self._tick_at(self.start(period)) for period in (first, last + 1))
+        return start, end - 1
+
+    def localise(self, moment: datetime) -> datetime:
+        """A time that names no zone is in the calendar's."""
+        return moment if moment.tzinfo else moment.replace(tzinfo=self.zone)
 
     def periods_in(self, length: timedelta) -> int:
         return ceil(length / self.length)

@@ -33,7 +33,6 @@ force_option = click.option(
 
 
 def parse_time(text: str | None, settings: Settings) -> datetime | None:
-    """A time that names no zone is in the bandit's."""
     if text is None:
         return None
     try:
@@ -42,4 +41,4 @@ def parse_time(text: str | None, settings: Settings) -> datetime | None:
         raise SettingsError(
             f'"{text}" is not a time. Write it like 2027-01-02 or 2027-01-02T15:00Z.'
         ) from None
-    return moment if moment.tzinfo else moment.replace(tzinfo=settings.calendar.zone)
+    return settings.calendar.localise(moment)

@@ -51,6 +51,11 @@ def print_rows(
     {"table": _print_table, "csv": _print_csv, "json": _print_json}[output_format](columns, values)
 
 
+def print_record(record: Mapping[str, object]) -> None:
+    """Print a result that has parts as one JSON object."""
+    click.echo(json.dumps(record, default=_portable, indent=2))
+
+
 def _portable(value: object) -> object:
     if isinstance(value, datetime) and value.tzinfo:
         return value.astimezone(UTC).isoformat()

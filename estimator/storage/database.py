@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +14,8 @@ from estimator.storage.templates import Sql, identifier, render
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
+_INLINE_ROWS = 50
 
 
 class Database:
@@ -61,6 +63,21 @@ class Database:
         with explained(self.url):
             bulk.write(self, table, rows)
 
+    def insert_rows(self, table: Sql, rows: Sequence[Mapping[str, object]]) -> None:
+        """Write bookkeeping rows, which are usually few."""
+        if len(rows) > _INLINE_ROWS:
+            import pyarrow as pa
+
+            self.insert(table, pa.Table.from_pylist(rows))
+        elif rows:
+            values = [list(row.values()) for row in rows]
+            self.execute("storage/insert_values", table=table, columns=list(rows[0]), rows=values)
+
+    def analyze(self, table: Sql, *columns: str) -> None:
+        """PostgreSQL plans badly for a table filled a moment ago. DuckDB needs no telling."""
+        if self.dialect == "postgresql":
+            self.execute("storage/analyze", table=table, columns=columns)
+
     def copy_from(self, other: Database, query: Sql, table: Sql) -> None:
         """Stream the result of a query in another database into a table of this one."""
         from estimator.storage import bulk
@@ -70,6 +87,11 @@ class Database:
 
     def table(self, name: str) -> Sql:
         return Sql(f"{self.schema}.{name}")
+
+    def columns(self, name: str) -> list[str]:
+        everything = self.render("storage/select", table=self.table(name), slot=None, order=[])
+        with self.result("storage/no_rows", query=everything) as result:
+            return list(result.keys())
 
     @contextmanager
     def transaction(self) -> Iterator[None]:

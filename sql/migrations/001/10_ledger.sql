@@ -7,15 +7,16 @@ CREATE TABLE state (
     closed_before BIGINT,         -- the periods before this one are due
     applied_before BIGINT,        -- the periods before this one are in `evidence`
     pruned_before BIGINT,         -- the user gave up the counts before this period
-    revision BIGINT NOT NULL,     -- rises whenever `counts` changes
-    applied_revision BIGINT NOT NULL,
+    revision BIGINT NOT NULL,     -- rises whenever the source or the clock does
+    applied TEXT,                 -- a digest of the revision and the model behind `evidence`
     recompute BOOLEAN NOT NULL,   -- `evidence` must be summed afresh from `cells`
     parameters TEXT,              -- the model behind `evidence`, as JSON
     seen_fresh BOOLEAN NOT NULL,
+    checked_totals TEXT,          -- views used and rejected when the checks last passed, as JSON
     live_run BIGINT,
     pinned_run BIGINT             -- the run that a rollback holds
 );
-INSERT INTO state (revision, applied_revision, recompute, seen_fresh) VALUES (0, 0, FALSE, FALSE);
+INSERT INTO state (revision, recompute, seen_fresh) VALUES (0, FALSE, FALSE);
 
 -- One row per source file now present.
 CREATE TABLE files (file TEXT NOT NULL, stamp TEXT NOT NULL);
@@ -39,6 +40,5 @@ CREATE TABLE rejections (
     rows_rejected BIGINT NOT NULL,
     views DOUBLE PRECISION NOT NULL,
     rows_without_views BIGINT NOT NULL,
-    example TEXT,
-    revision BIGINT NOT NULL
+    example TEXT
 );

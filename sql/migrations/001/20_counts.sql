@@ -4,8 +4,7 @@ CREATE TABLE periods (
     period_start TIMESTAMPTZ NOT NULL,
     period_end TIMESTAMPTZ NOT NULL,
     views BIGINT NOT NULL,
-    clicks DOUBLE PRECISION NOT NULL,
-    revision BIGINT NOT NULL  -- the state's revision when these counts last changed or closed
+    clicks DOUBLE PRECISION NOT NULL
 );
 
 -- One row per period, slot, arm, position and repeat, unfinished periods included.
@@ -13,7 +12,7 @@ CREATE TABLE cells (
     period BIGINT NOT NULL,
     slot {{ engine.id_type() }} NOT NULL,
     arm {{ engine.id_type() }} NOT NULL,
-    position INTEGER NOT NULL,  -- 1 where unmapped
+    position INTEGER NOT NULL,  -- 1 where unmapped, 0 where unknown
     repeat INTEGER NOT NULL,    -- 0 where unmapped
     views BIGINT NOT NULL,
     clicks DOUBLE PRECISION NOT NULL,

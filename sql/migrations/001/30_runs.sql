@@ -13,7 +13,8 @@ CREATE TABLE runs (
     message TEXT,
     revision BIGINT,   -- of the counts behind a publication
     parameters TEXT,   -- of the model behind it, as JSON
-    inputs TEXT,       -- a digest of the settings and the arms behind it
+    settings_digest TEXT,
+    arms_digest TEXT,
     history_rows BIGINT NOT NULL  -- 0 once pruned
 );
 
@@ -31,7 +32,8 @@ CREATE TABLE drawn_shards (
     shard INTEGER NOT NULL,
     ticket TEXT NOT NULL,  -- a digest of all that the draw depended on
     history_rows BIGINT NOT NULL,
-    conflicts TEXT NOT NULL
+    conflicts TEXT NOT NULL,  -- as JSON
+    PRIMARY KEY (run_id, shard)
 );
 
 -- One row per slot and arm that the newest period did not see.

@@ -1,0 +1,67 @@
+"""Step 2: bring the evidence, and the record of absent arms, up to the clock."""
+
+from datetime import timedelta
+
+import msgspec
+
+from estimator.pipeline.checks import check_feed
+from estimator.pipeline.digests import digest
+from estimator.pipeline.job import Job
+from estimator.pipeline.runs import change_run, ensure_run
+from estimator.rollup.layout import refuse_changed_layout
+from estimator.storage.state import State, change_state, read_state
+
+# Without an `[arms]` list, an arm retires once it has gone unseen for this long while its slot
+# had traffic, in this many periods, which should have brought it this many views at its share.
+ABSENT_FOR = timedelta(days=7)
+MISSED_PERIODS = 7
+OWED_VIEWS = 30
+
+_NEVER = -(2**40)
+
+
+def advance(job: Job) -> State:
+    database = job.database
+    state = read_state(database)
+    refuse_changed_layout(state.layout, job.settings)
+    wanted = digest(state.revision, job.settings.model)
+    if state.closed_before is None or (state.applied == wanted and not state.recompute):
+        return state
+    # NumPy and the model load only when there is work for them.
+    from estimator.pipeline.update import update_evidence
+
+    job.progress("Updating the posteriors")
+    with database.transaction():
+        run = ensure_run(job)
+        healthy = all(check.passed for check in check_feed(job, state).checks)
+        parameters = update_evidence(job, state, may_learn=healthy)
+        if job.settings.arms is None:
+            _track_absences(job, state, state.closed_before)
+        first = state.applied_before
+        if first is None:
+            first = database.row("ledger/oldest_period").period
+        applied = 0 if first is None else max(state.closed_before - first, 0)
+        change_run(database, run, periods_applied=run.periods_applied + applied)
+        return change_state(
+            database,
+            state,
+            applied_before=state.closed_before,
+            applied=wanted,
+            recompute=False,
+            parameters=msgspec.json.encode(parameters).decode(),
+        )
+
+
+def _track_absences(job: Job, state: State, closed_before: int) -> None:
+    job.database.analyze(job.database.table("evidence"), "slot", "last_period")
+    job.database.execute(
+        "arms/absences",
+        first=_NEVER + 1 if state.applied_before is None else state.applied_before,
+        closed_before=closed_before,
+        never=_NEVER,
+        live_run=state.live_run,
+        absent_for=job.settings.calendar.periods_in(ABSENT_FOR),
+        missed_periods=MISSED_PERIODS,
+        owed_views=OWED_VIEWS,
+    )
+    job.database.execute("storage/swap", name="absences")

@@ -1,0 +1,37 @@
+"""The `[arms]` list as it stands now."""
+
+from dataclasses import dataclass
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+from estimator.errors import EstimatorError
+from estimator.pipeline.digests import digest
+from estimator.pipeline.job import Job
+from estimator.sources import read_arms
+
+LIMIT_COLUMNS = ("bid", "min_share", "max_share")
+
+
+@dataclass(frozen=True)
+class ArmsList:
+    rows: pa.Table  # slot (null for every slot), arm, live and LIMIT_COLUMNS
+    digest: str
+
+
+def list_arms(job: Job) -> ArmsList:
+    listed = read_arms(job.database, job.settings)
+    if not listed.num_rows:
+        raise EstimatorError(
+            "The [arms] list is empty, so the last allocation stays. Restore its rows; to stop "
+            "serving, list the arms with active = false."
+        )
+    moment = pa.scalar(job.started_at, listed["starts_at"].type)
+    started = pc.less_equal(listed["starts_at"], moment).fill_null(True)
+    not_ended = pc.greater(listed["ends_at"], moment).fill_null(True)
+    live = pc.and_(listed["active"], pc.and_(started, not_ended))
+    rows = listed.select(["slot", "arm", *LIMIT_COLUMNS]).append_column("live", live)
+    text = pa.BufferOutputStream()
+    csv.write_csv(rows.sort_by([("slot", "ascending"), ("arm", "ascending")]), text)
+    return ArmsList(rows, digest(memoryview(text.getvalue())))

@@ -1,0 +1,78 @@
+"""The moment of publication, and what is recorded about it."""
+
+import json
+from dataclasses import asdict
+from datetime import datetime
+
+from msgspec import Struct, structs
+
+from estimator.pipeline.checks import Check
+from estimator.pipeline.job import Job, Move, now
+from estimator.pipeline.runs import Run, change_run
+from estimator.storage.state import State, change_state
+
+_MOVES_SHOWN = 5
+_CONFLICTS_SHOWN = 10
+
+
+class Basis(Struct, frozen=True):
+    """All that a publication is drawn from. A new one is due when this changes."""
+
+    as_of: datetime | None
+    revision: int | None
+    parameters: str | None
+    settings_digest: str | None
+    arms_digest: str | None
+
+    @classmethod
+    def of(cls, run: Run) -> "Basis":
+        return cls(*(getattr(run, field) for field in cls.__struct_fields__))
+
+
+def record_checks(job: Job, run: Run, checks: list[Check]) -> None:
+    rows = [{"run_id": run.run_id} | asdict(check) for check in checks]
+    job.database.insert_rows(job.database.table("checks"), rows)
+
+
+def share_checks(conflicts: list[str]) -> list[Check]:
+    detail = " ".join(conflicts[:_CONFLICTS_SHOWN]) or "Every limit holds."
+    if len(conflicts) > _CONFLICTS_SHOWN:
+        detail += f" {len(conflicts) - _CONFLICTS_SHOWN:,} more slots have conflicts."
+    return [
+        Check("shares_tile", True, "Shares are finite and tile [0, 1)."),
+        Check("share_limits", not conflicts, detail),
+    ]
+
+
+def go_live(
+    job: Job, state: State, run: Run, basis: Basis, pairs: int, message: str | None = None
+) -> None:
+    """Point readers at the run's rows. Call this in the transaction that wrote them."""
+    parameters, moment = json.loads(basis.parameters or "{}"), now()
+    change_run(
+        job.database,
+        run,
+        status="published",
+        published_at=moment,
+        finished_at=moment,
+        history_rows=pairs,
+        message=message,
+        discount=parameters.get("discount"),
+        fatigue_rate=parameters.get("fatigue_rate"),
+        **structs.asdict(basis),
+    )
+    change_state(job.database, state, live_run=run.run_id)
+
+
+def summarise(job: Job, run: Run, status: str, as_of: datetime | None) -> None:
+    summary = job.summary
+    summary.status, summary.run_id, summary.as_of = status, run.run_id, as_of
+    summary.rows_read, summary.rows_rejected = run.rows_read, run.rows_rejected
+    summary.periods_applied = run.periods_applied
+
+
+def note_moves(job: Job, earlier: int | None, later: int) -> None:
+    rows = job.database.rows(
+        "publish/largest_moves", earlier=earlier or 0, later=later, most=_MOVES_SHOWN
+    )
+    job.summary.moves = [Move(*row) for row in rows]

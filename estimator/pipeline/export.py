@@ -1,0 +1,43 @@
+"""The Parquet copies beside a DuckDB file, which admits no reader while it is written."""
+
+import os
+from contextlib import suppress
+
+from estimator.pipeline.job import Job
+from estimator.pipeline.runs import find_run
+from estimator.storage import QueryError, published_folder
+from estimator.storage.state import read_state
+
+
+def export_parquet(job: Job) -> None:
+    """Make the files match the live run. This also mends an export that a crash cut short."""
+    database, folder = job.database, published_folder(job.settings)
+    if folder is None or (live := find_run(database, read_state(database).live_run)) is None:
+        return
+    publication = f"{live.run_id} {live.published_at.isoformat()}"
+    has_slates = database.row("publish/has_slates", run_id=live.run_id).found
+    # The allocation goes last, so a reader that sees a new one finds the others ready.
+    names = ["posterior", "slates", "allocation"] if has_slates else ["posterior", "allocation"]
+    paths = [folder / f"{name}.parquet" for name in names]
+    with suppress(QueryError):  # a damaged file is simply written again
+        if all(path.exists() for path in paths):
+            values = {"paths": list(map(str, paths)), "publication": publication}
+            if database.row("publish/exported", **values).files == len(paths):
+                return
+    folder.mkdir(parents=True, exist_ok=True)
+    if not has_slates:
+        (folder / "slates.parquet").unlink(missing_ok=True)
+    drafts = [path.with_name(f".{path.name}.draft") for path in paths]
+    try:
+        for name, draft in zip(names, drafts, strict=True):
+            table = database.table(name)
+            database.execute(
+                "publish/export", table=table, path=str(draft), publication=publication
+            )
+            with draft.open("r+b") as file:
+                os.fsync(file.fileno())
+        for draft, path in zip(drafts, paths, strict=True):
+            draft.replace(path)
+    finally:
+        for draft in drafts:
+            draft.unlink(missing_ok=True)

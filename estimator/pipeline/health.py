@@ -1,0 +1,70 @@
+"""How a bandit is doing now, whether or not anything has run lately."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from estimator.pipeline.checks import Check, check_feed
+from estimator.pipeline.job import Job, Summary
+from estimator.pipeline.runs import Run, find_run
+from estimator.settings import Settings
+from estimator.storage import Database, reading
+from estimator.storage.state import read_state
+
+_RUNS_SHOWN = 5
+_STUCK_AFTER = timedelta(hours=1)
+
+
+@dataclass(frozen=True)
+class Health:
+    live_run: int | None
+    as_of: datetime | None
+    checks: list[Check]
+    runs: list[dict[str, object]]
+
+    @property
+    def healthy(self) -> bool:
+        return all(check.passed for check in self.checks)
+
+
+def read_health(settings: Settings) -> Health:
+    with reading(settings) as database:
+        return health_of(database, settings)
+
+
+def health_of(database: Database, settings: Settings) -> Health:
+    from estimator.analysis import serving_check
+
+    job = Job(database, settings, None, lambda step: None, Summary())
+    state = read_state(database)
+    live = find_run(database, state.live_run)
+    runs = database.rows("checks/last_runs", most=_RUNS_SHOWN)
+    checks = {row.name: Check(*row) for row in database.rows("checks/latest")}
+    # Time passes between runs, so a scheduler that has stopped shows here as a stale source.
+    checks["fresh_source"] = check_feed(job, state).checks[0]
+    first = [_publication(live, state.pinned_run), *(_last_run(job, run) for run in runs[:1])]
+    serving = Check("serving", *serving_check(database, settings))
+    return Health(
+        state.live_run,
+        live.as_of if live else None,
+        [*first, *checks.values(), serving],
+        [run._asdict() for run in runs],
+    )
+
+
+def _publication(live: Run | None, pinned_run: int | None) -> Check:
+    if live is None:
+        return Check("publication", False, "Nothing has been published yet.")
+    detail = f"Run {live.run_id} is live"
+    if live.as_of:
+        detail += f", as of {live.as_of:%Y-%m-%d %H:%M} UTC"
+    if pinned_run:
+        return Check("publication", False, f"{detail}: a rollback holds run {pinned_run}.")
+    return Check("publication", True, f"{detail}.")
+
+
+def _last_run(job: Job, run: Run) -> Check:
+    if run.status == "running":
+        detail = f"Run {run.run_id} has been open since {run.started_at:%Y-%m-%d %H:%M} UTC."
+        return Check("last_run", job.started_at - run.started_at < _STUCK_AFTER, detail)
+    detail = f"Run {run.run_id}: {run.status}. {run.message or ''}".strip()
+    return Check("last_run", run.status == "published", detail)

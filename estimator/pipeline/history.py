@@ -1,0 +1,84 @@
+"""Writing a run's rows to the history tables, and reading an earlier run's back."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pyarrow as pa
+
+from estimator.allocation import BOUNDS, Allocation
+from estimator.arrays import Floats, Ints
+from estimator.errors import EstimatorError
+from estimator.pipeline.pairs import Pairs, floats
+from estimator.storage import Database
+
+
+def read_run(database: Database, table: str, run_id: int, columns: list[str]) -> pa.Table:
+    return database.arrow(
+        "publish/run_rows", table=database.table(table), run_id=run_id, columns=columns
+    )
+
+
+def read_shares(database: Database, run_id: int, pairs: Pairs, positions: int | None) -> Floats:
+    """A run's shares by pair and position: 0 for an arm, and NaN for a slot, that it lacked."""
+    rows = read_run(database, "allocation_rows", run_id, ["slot", "arm", "position", "share"])
+    places, position = pairs.locate(rows), np.asarray(rows["position"]) - 1
+    positions = positions or int(position.max(initial=0)) + 1
+    known = (places >= 0) & (position < positions)
+    shares = np.zeros((len(pairs.slot), positions))
+    shares[places[known], position[known]] = floats(rows["share"])[known]
+    shares[~np.isin(pairs.slot, pairs.slot[places[known]])] = np.nan
+    return shares
+
+
+def write_posterior(
+    database: Database, run_id: int, pairs: Pairs, rows: Ints, columns: Mapping[str, Floats]
+) -> None:
+    whole = len(rows) == len(pairs.slot)
+    values = {
+        name: pa.array(column if whole else column[rows], from_pandas=True)  # NaN becomes null
+        for name, column in {**pairs.sums, **pairs.limits, **columns}.items()
+    }
+    _write(
+        database, "posterior_rows", run_id, pairs.names(rows) | {"live": pairs.live[rows]} | values
+    )
+
+
+def write_allocation(
+    database: Database, run_id: int, pairs: Pairs, rows: Ints, allocation: Allocation
+) -> None:
+    """`rows` are the pairs that were allocated."""
+    _refuse_untiled(pairs, rows, allocation)
+    columns = pairs.names(rows[allocation.pair]) | {
+        "position": allocation.position.astype(np.int32),
+        "share": allocation.share,
+        "share_from": allocation.share_from,
+        "share_to": allocation.share_to,
+        "thompson_share": allocation.thompson,
+    }
+    if allocation.bound.any():
+        bound = pa.array(allocation.bound, mask=allocation.bound == 0)
+        columns["bound_by"] = pa.DictionaryArray.from_arrays(bound, BOUNDS)
+    _write(database, "allocation_rows", run_id, columns)
+    if slates := allocation.slates:
+        columns = pairs.names(rows[slates.pair])
+        for name in ("slate", "position", "share_from", "share_to"):
+            columns[name] = getattr(slates, name)
+        _write(database, "slate_rows", run_id, columns)
+
+
+def _write(database: Database, table: str, run_id: int, columns: dict[str, pa.Array]) -> None:
+    run_ids = np.full(len(columns["slot"]), run_id)
+    database.insert(database.table(table), pa.table({"run_id": run_ids} | columns))
+
+
+def _refuse_untiled(pairs: Pairs, rows: Ints, allocation: Allocation) -> None:
+    """The last guard: within each slot and position, finite intervals run from 0 to 1."""
+    slot, start, end = pairs.slot[rows[allocation.pair]], allocation.share_from, allocation.share_to
+    first = np.diff(slot, prepend=-1) | np.diff(allocation.position, prepend=-1) != 0
+    tiled = (start == np.where(first, 0, np.roll(end, 1))) & (~np.roll(first, -1) | (end == 1))
+    tiled &= (end >= start) & (np.abs(end - start - allocation.share) < 1e-9)
+    if not tiled.all():
+        raise EstimatorError(
+            f"The shares of slot {pairs.slot_names[int(slot[tiled.argmin()])]} do not tile [0, 1), "
+            "so the last allocation stays. Look for extreme values in its counts, bids or prior."
+        )

@@ -1,0 +1,163 @@
+"""Step 3: check the feed, draw, and publish; or keep the last good allocation and say why."""
+
+from __future__ import annotations
+
+import json
+from typing import TYPE_CHECKING
+
+import msgspec
+from msgspec import structs
+
+from estimator.errors import HeldError, PinnedError
+from estimator.pipeline.advance import advance
+from estimator.pipeline.checks import Feed, check_feed
+from estimator.pipeline.commit import (
+    Basis,
+    go_live,
+    note_moves,
+    record_checks,
+    share_checks,
+    summarise,
+)
+from estimator.pipeline.digests import digest
+from estimator.pipeline.export import export_parquet
+from estimator.pipeline.job import Job
+from estimator.pipeline.runs import (
+    Run,
+    delete_history,
+    end_unpublished,
+    ensure_run,
+    find_run,
+    open_run,
+)
+from estimator.storage.state import State, change_state, read_state
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+
+def current_basis(job: Job, state: State) -> tuple[Basis, pa.Table | None]:
+    """With the `[arms]` list, if there is one."""
+    settings, listed, arms_digest = job.settings, None, None
+    if settings.arms:
+        from estimator.pipeline.arms import list_arms
+
+        arms = list_arms(job)
+        listed, arms_digest = arms.rows, arms.digest
+    settings_digest = digest(settings.model, settings.allocation)
+    as_of = job.as_of(state.applied_before)
+    return Basis(as_of, state.revision, state.parameters, settings_digest, arms_digest), listed
+
+
+def publish(job: Job) -> None:
+    database = job.database
+    state = advance(job)  # another DAG run may have counted more since this one's update
+    feed = check_feed(job, state)
+    if feed.fresh and not state.seen_fresh:
+        state = change_state(database, state, seen_fresh=True)
+    basis, listed = current_basis(job, state)
+    live = find_run(database, state.live_run)
+    if feed.failures or state.pinned_run:
+        held = _hold(job, state, feed, basis, listed, live)
+        export_parquet(job)
+        raise held
+    recovered = live and database.row("checks/last_runs", most=1).status != "published"
+    if live and Basis.of(live) == basis and not recovered:
+        job.summary.run_id, job.summary.as_of = live.run_id, live.as_of
+    elif listed is None and not database.row("publish/has_evidence").found:
+        _wait_for_events(job)
+    else:
+        _publish_new_evidence(job, state, feed, basis, listed)
+    export_parquet(job)
+
+
+def _wait_for_events(job: Job) -> None:
+    message = "No finished period has an event yet, so there is nothing to publish."
+    job.summary.notes.append(message)
+    if open_run(job.database):
+        summarise(job, end_unpublished(job, "held", message), "unchanged", None)
+
+
+def _publish_new_evidence(
+    job: Job, state: State, feed: Feed, basis: Basis, listed: pa.Table | None
+) -> None:
+    from estimator.pipeline.draw import Drawn, current_pairs, draw
+
+    database = job.database
+    job.progress("Drawing and publishing")
+    with database.transaction():
+        run = ensure_run(job)
+        shards = database.rows("publish/shards", run_id=run.run_id)
+        if shards and {shard.ticket for shard in shards} == {digest(basis, len(shards))}:
+            conflicts = [conflict for shard in shards for conflict in json.loads(shard.conflicts)]
+            drawn = Drawn(sum(shard.history_rows for shard in shards), sorted(conflicts))
+        else:
+            if shards:
+                delete_history(database, [run.run_id])
+            drawn = draw(job, run.run_id, current_pairs(job, listed), basis.parameters, basis.as_of)
+        checks = share_checks(drawn.conflicts)
+        record_checks(job, run, feed.checks + checks)
+        change_state(database, state, checked_totals=msgspec.json.encode(feed.totals).decode())
+        go_live(job, state, run, basis, drawn.pairs)
+    summarise(job, run, "published", basis.as_of)
+    job.summary.notes += [check.detail for check in checks if not check.passed]
+    note_moves(job, state.live_run, run.run_id)
+
+
+def draw_shard(job: Job, shard: int, shards: int) -> None:
+    """Draw a share of the slots ahead of `publish`, which uses the rows if they are still current."""
+    from estimator.pipeline.draw import current_pairs, draw
+
+    database = job.database
+    with database.transaction():
+        state, run = read_state(database), open_run(database)
+        if run is None or state.pinned_run or not database.row("publish/has_evidence").found:
+            return
+        if state.applied != digest(state.revision, job.settings.model):
+            return
+        done = database.rows("publish/shards", run_id=run.run_id)
+        if any(row.shard == shard for row in done):
+            return
+        basis, listed = current_basis(job, state)
+        pairs = current_pairs(job, listed)
+        drawn = draw(job, run.run_id, pairs, basis.parameters, basis.as_of, (shard, shards))
+        record = {"run_id": run.run_id, "shard": shard, "ticket": digest(basis, shards)}
+        record |= {"history_rows": drawn.pairs, "conflicts": json.dumps(drawn.conflicts)}
+        database.insert_rows(database.table("drawn_shards"), [record])
+
+
+def _hold(
+    job: Job, state: State, feed: Feed, basis: Basis, listed: pa.Table | None, live: Run | None
+) -> HeldError:
+    """New evidence stays out, but changes to the arms still reach the allocation."""
+    if feed.failures:
+        kept = "The last good allocation stays." if live else "Nothing was published."
+        held = HeldError(f"{feed.failures} {kept}")
+    else:
+        held = PinnedError(
+            f"A rollback holds the allocation of run {state.pinned_run}. Release it with "
+            "`estimator rollback --release`."
+        )
+    with job.database.transaction():
+        run = end_unpublished(job, "held", str(held), as_of=basis.as_of)
+        record_checks(job, run, feed.checks)
+    summarise(job, run, "held", basis.as_of)
+    if state.pinned_run:
+        from estimator.pipeline.rollback import republish
+
+        republish(job, state, state.pinned_run, listed)
+    elif live and listed is not None and live.arms_digest != basis.arms_digest:
+        _publish_new_arms(job, state, live, basis, listed)
+    return held
+
+
+def _publish_new_arms(job: Job, state: State, live: Run, basis: Basis, listed: pa.Table) -> None:
+    from estimator.pipeline.draw import draw, published_pairs
+
+    with job.database.transaction():
+        run, pairs = ensure_run(job), published_pairs(job.database, live.run_id, listed)
+        drawn = draw(job, run.run_id, pairs, live.parameters, live.as_of)
+        old_evidence = structs.replace(Basis.of(live), arms_digest=basis.arms_digest, revision=None)
+        message = f"The arms changed; published from the evidence of run {live.run_id}."
+        go_live(job, state, run, old_evidence, drawn.pairs, message)
+    job.summary.notes += [message, *drawn.conflicts]

@@ -1,0 +1,27 @@
+"""With `impression` mapped, a row can change the counts of periods other than its own."""
+
+from bisect import bisect_left
+from collections.abc import Collection, Iterable
+
+from estimator.rollup.tallies import Survey
+from estimator.settings import Settings
+
+
+def reach(settings: Settings) -> int:
+    """How many periods apart two rows of one impression may be."""
+    source = settings.source
+    return settings.periods_in(source.click_window) + 1 if source.impression else 0
+
+
+def near(periods: Iterable[int], centres: Collection[int], distance: int) -> set[int]:
+    ordered = sorted(centres)
+    return {
+        period
+        for period in periods
+        if (at := bisect_left(ordered, period - distance)) < len(ordered)
+        and ordered[at] <= period + distance
+    }
+
+
+def waiting_clicks(tallied: Survey) -> int:
+    return sum(row.rows_rejected for row in tallied.rejections if row.reason == "waiting")

@@ -1,0 +1,31 @@
+"""The one row of `state`: how far the bandit has got. The first migration explains each field."""
+
+from msgspec import Struct, structs
+
+from estimator.storage.database import Database
+
+
+class State(Struct, frozen=True):
+    layout: str | None
+    closed_before: int | None
+    applied_before: int | None
+    pruned_before: int | None
+    revision: int
+    applied: str | None
+    recompute: bool
+    parameters: str | None
+    seen_fresh: bool
+    checked_totals: str | None
+    live_run: int | None
+    pinned_run: int | None
+
+
+def read_state(database: Database) -> State:
+    return State(**database.row("ledger/state")._asdict())
+
+
+def change_state(database: Database, state: State, **changes: object) -> State:
+    database.execute(
+        "storage/set_columns", table=database.table("state"), changes=changes, where={}
+    )
+    return structs.replace(state, **changes)

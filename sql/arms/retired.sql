@@ -1,0 +1,1 @@
+SELECT slot, arm FROM {{ schema }}.absences WHERE retired

@@ -1,0 +1,1 @@
+SELECT period FROM {{ schema }}.periods WHERE period BETWEEN {{ first }} AND {{ last }}

@@ -1,0 +1,1 @@
+CREATE TEMPORARY TABLE stale_parts (file TEXT, period BIGINT)

@@ -1,0 +1,1 @@
+SELECT file, stamp FROM {{ schema }}.files

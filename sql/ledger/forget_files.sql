@@ -1,0 +1,1 @@
+DELETE FROM {{ schema }}.files WHERE file IN ({{ files }})

@@ -1,0 +1,1 @@
+SELECT min(period) AS period FROM {{ schema }}.periods

@@ -1,0 +1,4 @@
+{% for table in tables %}
+SELECT * FROM {{ table }}{% if not loop.last %} UNION ALL{% endif %}
+
+{% endfor %}

@@ -1,0 +1,6 @@
+-- One row per period in the spans that has counts.
+SELECT period, CAST(sum(views) AS BIGINT) AS views, sum(clicks) AS clicks
+FROM {{ schema }}.cells
+WHERE {% for first, last in spans %}period BETWEEN {{ first }} AND {{ last }}{% if not loop.last %} OR {% endif %}{% endfor %}
+
+GROUP BY period

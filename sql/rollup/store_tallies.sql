@@ -1,0 +1,12 @@
+-- Holds a roll-up that ran here, or makes room for one that streams in from another database.
+{% if query is defined %}
+CREATE TEMPORARY TABLE {{ table }} AS
+{{ query }}
+{% else %}
+CREATE TEMPORARY TABLE {{ table }} (
+    file_number INTEGER, tick BIGINT, problem TEXT, slot TEXT, arm TEXT, position INTEGER,
+    repeat INTEGER, row_count BIGINT, views BIGINT, clicks DOUBLE PRECISION,
+    spread DOUBLE PRECISION, checksum BIGINT,
+    first_event DOUBLE PRECISION, last_event DOUBLE PRECISION
+)
+{% endif %}

@@ -1,0 +1,1 @@
+{% if dialect == "postgresql" %}VACUUM {{ tables }}{% else %}CHECKPOINT{% endif %}
