@@ -1,6 +1,6 @@
 """A Thompson-sampling bandit that lives in your database.
 
-Imports here are deferred, so that `estimator.serving` and `estimator --help` load only what they use.
+Imports are deferred, so that `estimator.serving` and `estimator --help` load only what they use.
 """
 
 from __future__ import annotations

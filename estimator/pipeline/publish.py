@@ -105,7 +105,7 @@ def _publish_new_evidence(
 
 
 def draw_shard(job: Job, shard: int, shards: int) -> None:
-    """Draw a share of the slots ahead of `publish`, which uses the rows if they are still current."""
+    """Draw some of the slots ahead of `publish`, which uses the rows if they are still current."""
     from estimator.pipeline.draw import current_pairs, draw
 
     database = job.database

@@ -32,7 +32,7 @@ class Settled:
 def settle(
     tallier: Tallier, state: State, plan: Plan, protect: Callable[[set[int]], Collection[int]]
 ) -> Settled:
-    """Carry out the plan. `protect` is given the periods that would fall, and says which may not."""
+    """Carry out the plan. Of the periods that would fall, `protect` says which may not."""
     database = tallier.database
     floor = state.pruned_before
     periods = {period for period in plan.recount | plan.extend if floor is None or period >= floor}

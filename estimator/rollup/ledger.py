@@ -12,7 +12,7 @@ _TIMELESS = -(2**62)  # stands for a NULL period, so that engines can join on eq
 
 
 class Part(Struct, frozen=True):
-    """The rows of one file in one period. A table's file is ""; rows with no time have no period."""
+    """One file's rows in one period. A table's file is ""; rows with no time have no period."""
 
     file: str
     period: int | None

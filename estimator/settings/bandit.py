@@ -56,7 +56,7 @@ class Settings(Struct, frozen=True, kw_only=True, dict=True):
         length = self.calendar.length
         if not length or length.microseconds or timedelta(days=1) % length:
             raise SettingsError(
-                f'period = "{self.period}" does not divide a day. Use "1d", "1h", "15m" or the like.'
+                f'period = "{self.period}" does not divide a day. Try "1d", "1h" or "15m".'
             )
         for section, location in (("source", self.source), ("arms", self.arms)):
             if location:

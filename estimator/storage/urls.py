@@ -30,7 +30,7 @@ def parse_url(text: str, root: Path) -> URL:
     backend = url.get_backend_name()
     if backend not in _DRIVERS:
         raise SettingsError(
-            f"{backend} databases are not supported. Use duckdb or postgresql, or trino as a source."
+            f"{backend} is not supported. Use duckdb or postgresql, or trino as a source."
         )
     url = url.set(drivername=_DRIVERS[backend])
     if backend == "duckdb" and url.database not in (None, "", ":memory:"):
