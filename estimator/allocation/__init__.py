@@ -116,7 +116,7 @@ def _share_limits(pairs: Ints, min_share: Floats | None, max_share: Floats | Non
 
 def _step_limit(previous: Floats, max_step: float) -> Limit:
     # The share of an arm that has left must go somewhere, however small the step.
-    retired = (total(previous) < 1 - SLACK).any(axis=(1, 2))
+    retired = np.asarray((total(previous) < 1 - SLACK).any(axis=(1, 2)))
     low, high = np.fmax(previous - max_step, 0), np.fmin(previous + max_step, 1)
     return Limit(low, high, "max_step", "max_step", waived=retired)
 
@@ -129,7 +129,7 @@ def _by_merit(worth: Floats) -> Floats:
 
 
 def _limited(target: Floats, weight: Floats, limits: Sequence[Limit]) -> Floats:
-    """The shares nearest to `target`; what must move is given or taken in proportion to `weight`."""
+    """The shares nearest to `target`; what must move is shared in proportion to `weight`."""
     low, high = ranges(limits, target.shape)
     share = target.copy()
     outside = ((target < low) | (target > high)).any(axis=2)

@@ -40,7 +40,8 @@ class Curves:
         return replace(self, **{f.name: getattr(self, f.name).take(index) for f in fields(self)})
 
     def _column(self, points: Floats) -> Singles:
-        column = (points - self.start).astype(np.float32)
+        column = np.empty((len(self.start), *points.shape[-2:]), np.float32)
+        np.subtract(points, self.start, out=column)  # in double precision, and then rounded
         column *= self.cells_per_unit.astype(np.float32)
         return column
 
@@ -59,8 +60,7 @@ class GammaCurves(Curves):
     """The axis is the logarithm of the value."""
 
     def _table(self) -> Table:
-        # Most runs have no shape below ½, and need only the table's first fifth.
-        return tables.gamma_table(256 if self.row.max() < 256 else 1184)
+        return tables.gamma_table(1 if self.row.max() < tables.GAMMA_ROWS_PER_UNIT else 5)
 
 
 @dataclass(frozen=True)
@@ -119,14 +119,15 @@ class BetaCurves(GammaCurves):
         if small.any():
             logit[small] = _exact_beta_logit(self.a[small], self.b[small], depth)
         if self.outbid.max() == 1:
-            return logit
-        return logit - np.logaddexp(np.log(self.outbid), self._log_excess() + logit)
+            return np.asarray(logit)
+        return np.asarray(logit - np.logaddexp(np.log(self.outbid), self._log_excess() + logit))
 
     def _own_logit(self, points: Floats) -> Floats:
         if self.outbid.max() == 1:
             return points
         used = np.exp(np.minimum(points + self._log_excess(), 0))
-        return points + np.log(self.outbid) - np.log(np.maximum(1 - used, TINY))
+        logit = points + np.log(self.outbid) - np.log(np.maximum(1 - used, TINY))
+        return np.where(used < 1, logit, 1 / TINY)
 
     def _log_excess(self) -> Floats:
         with np.errstate(divide="ignore"):
@@ -180,7 +181,7 @@ def _log_softplus(logit: Floats) -> Floats:
     """log(−log(1 − p)), which is the logit itself where p is tiny."""
     inner = np.clip(logit, -40, 40)
     softplus = np.log1p(np.exp(inner)) + np.maximum(logit - 40, 0)
-    return np.log(softplus) + np.minimum(logit + 40, 0)
+    return np.asarray(np.log(softplus) + np.minimum(logit + 40, 0))
 
 
 def _exact_beta_depth(a: Floats, b: Floats, logit: Floats) -> Floats:
@@ -191,13 +192,13 @@ def _exact_beta_depth(a: Floats, b: Floats, logit: Floats) -> Floats:
     inner = np.minimum(np.abs(logit), 40)
     # Beyond that, a tail is a power of p, and p itself would soon underflow.
     log_tail = np.log(betainc(near, far, 1 / (1 + np.exp(inner)))) - near * (np.abs(logit) - inner)
-    return np.where(upper, -np.log(np.maximum(-np.expm1(log_tail), TINY)), -log_tail)
+    return np.asarray(np.where(upper, -np.log(np.maximum(-np.expm1(log_tail), TINY)), -log_tail))
 
 
 def _exact_beta_logit(a: Floats, b: Floats, depth: float) -> Floats:
     """From the power law of the nearer tail, which errs on the outside."""
     from scipy.special import betaln
 
-    if depth > 1:
+    if depth > 0.01:
         return np.asarray((np.log(a) + betaln(a, b) - depth) / a)
     return np.asarray(-(np.log(b) + betaln(a, b) + np.log(depth)) / b)

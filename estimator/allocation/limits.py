@@ -28,7 +28,7 @@ class Limit:
 
 def total(shares: Floats) -> Floats:
     """Sums over arms in order of size, so that the order of rows cannot change a digit."""
-    return np.sort(np.ascontiguousarray(shares), axis=-1).sum(axis=-1, keepdims=True)
+    return np.asarray(np.sort(np.ascontiguousarray(shares), axis=-1).sum(axis=-1, keepdims=True))
 
 
 def fill(base: Floats | float, weight: Floats, low: Floats, high: Floats) -> Floats:
@@ -40,7 +40,9 @@ def fill(base: Floats | float, weight: Floats, low: Floats, high: Floats) -> Flo
     corners = np.sort(np.concatenate([(low - base) / weight, (high - base) / weight], axis=-1))
 
     def at(corner: NDArray[np.int64]) -> Floats:
-        return np.clip(base + np.take_along_axis(corners, corner, axis=-1) * weight, low, high)
+        return np.asarray(
+            np.clip(base + np.take_along_axis(corners, corner, axis=-1) * weight, low, high)
+        )
 
     under = np.zeros((*corners.shape[:-1], 1), np.int64)
     over = under + corners.shape[-1] - 1
@@ -59,6 +61,9 @@ def ranges(limits: Sequence[Limit], shape: tuple[int, ...]) -> tuple[Floats, Flo
     for limit in limits:
         new_high = np.clip(limit.high, low, high)
         new_low = np.clip(limit.low, low, new_high)
+        if (repeated := new_low.sum(axis=1) > 1).any():  # an arm has at most one place on a page
+            least, wanted = (x.transpose(0, 2, 1)[repeated] for x in (low, new_low))
+            new_low.transpose(0, 2, 1)[repeated] = fill(0, wanted, least, wanted)
         crowded, empty = total(new_low)[..., 0] > 1, total(new_high)[..., 0] < 1
         if crowded.any():
             wanted = new_low[crowded]

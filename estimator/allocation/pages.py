@@ -11,6 +11,7 @@ from estimator.allocation.limits import Limit, fill, total
 from estimator.arrays import Floats
 
 ROUNDING = 1e-12
+UNITS = 1e6  # to a share of 1, which puts the solver's tolerance below ROUNDING
 PRIORITY = 100.0  # how much more it costs to break a limit than the next one
 
 
@@ -33,7 +34,9 @@ def without_repeats(
     stuck = (share.sum(axis=1) > 1 + ROUNDING).any(axis=1)
     stuck |= (total(share) < 1 - ROUNDING).any(axis=(1, 2))
     for slot in np.flatnonzero(stuck):
-        ends = [[np.broadcast_to(end, share.shape)[slot] for end in (x.low, x.high)] for x in limits]
+        ends = [
+            [np.broadcast_to(end, share.shape)[slot] for end in (x.low, x.high)] for x in limits
+        ]
         share[slot] = _least_breach(target[slot], np.clip(ends, 0, 1))
     return share
 
@@ -43,7 +46,7 @@ def _least_breach(target: Floats, ends: Floats) -> Floats:
 
     A share is the sum of pieces between its limits' ends, and each piece costs more than the last.
     """
-    from scipy.optimize import linprog
+    from scipy.optimize import Bounds, LinearConstraint, milp
     from scipy.sparse import csr_array
 
     positions, arms = target.shape
@@ -55,18 +58,19 @@ def _least_breach(target: Floats, ends: Floats) -> Floats:
     target, ends = target[:, first], ends[..., first]
     cuts = np.sort([0 * target, 0 * target + 1, target, *ends.reshape(-1, *target.shape)], axis=0)
     middle, length = (cuts[1:] + cuts[:-1]) / 2, np.diff(cuts, axis=0)
-    cost = np.sign(middle - target)
+    cost = np.sign(middle - target) - target / PRIORITY  # among equal moves, favour better arms
     for rank, (low, high) in enumerate(ends[::-1], 1):
         cost += PRIORITY**rank * (1.5 * (middle > high) - (middle < low))
     _, position, arm = np.indices(length.shape).reshape(3, -1)
     piece = np.arange(length.size)
-    solved = linprog(
+    solved = milp(
         (cost * copies).ravel(),
-        A_ub=csr_array((np.ones(length.size), (arm, piece))),
-        b_ub=np.ones(len(first)),
-        A_eq=csr_array((copies[arm], (position, piece))),
-        b_eq=np.ones(positions),
-        bounds=np.column_stack([np.zeros(length.size), length.ravel()]),
-        options={"primal_feasibility_tolerance": 1e-10, "presolve": False},
+        bounds=Bounds(0, UNITS * length.ravel()),
+        constraints=[
+            LinearConstraint(csr_array((np.ones(length.size), (arm, piece))), 0, UNITS),
+            LinearConstraint(csr_array((1.0 * copies[arm], (position, piece))), UNITS, UNITS),
+        ],
+        options={"presolve": False},
     )
-    return np.clip(np.reshape(solved.x, length.shape).sum(axis=0), 0, 1)[:, kind.ravel()]
+    pieces = np.asarray(solved.x).reshape(length.shape) / UNITS
+    return np.asarray(np.clip(pieces.sum(axis=0), 0, 1)[:, kind.ravel()])

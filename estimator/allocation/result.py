@@ -32,7 +32,9 @@ class Allocation:
         self.bound: NDArray[np.int8] = np.zeros(rows, np.int8)  # an index into BOUNDS
         self.conflicts: list[tuple[int, str]] = []  # slot code and sentence
 
-    def write(self, pairs: Ints, thompson: Floats, share: Floats, bound: NDArray[np.int8] | int) -> None:
+    def write(
+        self, pairs: Ints, thompson: Floats, share: Floats, bound: NDArray[np.int8] | int
+    ) -> None:
         """Stores one block, whose arrays are [slots, positions, arms]."""
         rows = self._rows(pairs)
         edges = np.cumsum(share, axis=2)
@@ -51,11 +53,11 @@ class Allocation:
             return None
         blocks = blocks_of(self._slot, scale=4) or [np.empty((0, 1), np.int64)]
         parts = in_threads(lambda pairs: slates_of(pairs, self.share[self._rows(pairs)]), blocks)
-        joined = [np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(Slates)]
-        order = np.argsort(self._slot[joined[0]], kind="stable")
-        return Slates(*(column[order] for column in joined))
+        order = np.argsort(np.concatenate([self._slot[p.pair] for p in parts]), kind="stable")
+        names = (field.name for field in fields(Slates))
+        return Slates(*(np.concatenate([getattr(p, name) for p in parts])[order] for name in names))
 
     def _rows(self, pairs: Ints) -> Ints:
         arms = pairs.shape[1]
         offsets = arms * np.arange(min(arms, self._positions))
-        return (pairs + self._shift[pairs[:, :1]])[:, None] + offsets[:, None]
+        return np.asarray((pairs + self._shift[pairs[:, :1]])[:, None] + offsets[:, None])

@@ -33,8 +33,9 @@ def slates_of(pairs: Ints, share: Floats) -> Slates:
     left[left < SPENT] = 0
     place = np.tile(np.minimum(np.arange(arms), positions), (slots, 1))
     shown = np.tile(np.arange(positions + 1), (slots, 1))  # its last column stands for the bench
-    cell = np.arange(slots)[:, None] * left[0].size + np.arange(arms)
-    lineups, weights = [], []
+    cell = np.arange(slots)[:, None] * (positions + 1) * arms + np.arange(arms)
+    lineups = []
+    weights: list[Floats] = []
     going = np.ones(slots, bool)
     while going.any() or not weights:
         cells = cell + place * arms

@@ -18,7 +18,7 @@ Singles = NDArray[np.float32]
 FIRST = -8.0
 STEP = 0.05
 CELLS = 320
-GAMMA_ROWS_PER_UNIT = 256
+GAMMA_ROWS_PER_UNIT = 512
 SMALLEST_SHAPE = 1e-4
 STUDENT_ROWS = 256
 
@@ -42,7 +42,8 @@ class Table:
     def depth(self, row: Ints, column: Singles) -> Singles:
         """Overwrites `column`. The first cell's line continues to the left, as the tails do."""
         np.clip(column, -1e9, CELLS, out=column)
-        cell = np.maximum(column, 0).astype(np.int64)
+        cell = column.astype(np.int64)
+        np.maximum(cell, 0, out=cell)
         cell += row * (CELLS + 1)
         column *= self._slope.take(cell, mode="wrap")
         column += self._intercept.take(cell, mode="wrap")
@@ -62,12 +63,14 @@ def gamma_row(shape: Floats) -> Ints:
 
 def gamma_frame(shape: Floats) -> tuple[Floats, Floats]:
     """The centre and width for which log(draw × rate) = centre + width × u."""
-    return np.log(shape + 1 / (1 + shape)), 1 / np.sqrt(1 + shape)
+    return np.log(shape + 0.1), 1 / np.sqrt(1 + shape)
 
 
 @cache
-def gamma_table(rows: int) -> Table:
-    shape = np.expm1((np.arange(rows)[:, None] + 0.5) / GAMMA_ROWS_PER_UNIT) ** -2
+def gamma_table(units: int) -> Table:
+    """One unit of rows reaches down to a shape of 0.34, and five to SMALLEST_SHAPE."""
+    rows = np.arange(units * GAMMA_ROWS_PER_UNIT)[:, None]
+    shape = np.expm1((rows + 0.5) / GAMMA_ROWS_PER_UNIT) ** -2
     centre, width = gamma_frame(shape)
     tail_rate = shape * width * (1 - np.exp(centre + width * FIRST) / (1 + shape))
     return Table(lambda u: shape * width * u - np.exp(centre) * np.expm1(width * u), tail_rate)

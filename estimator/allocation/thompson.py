@@ -14,17 +14,19 @@ from estimator.arrays import Floats, Ints
 from estimator.model.distributions import Distribution
 
 DEEPEST = 9.0  # a slot's nodes start where the deciding arm has e⁻⁹ of its mass below
-QUICK_NODES = 21
-QUICK_DOUBT = 0.012  # the most that halving the quick nodes may move a slot's traffic
-QUICK_CELL = 0.45  # and the most of it that may fall between two of them
-FINE_NODES = 97
+QUICK_NODES = 25
+QUICK_DOUBT = 0.012  # the most that halving the quick nodes may move shares, per unit of noise
+QUICK_LEAP = 0.15  # likewise for a cell's mass × its fall in depth², which shows a narrow arm
+FINE_NODES = 65
 NODES_PER_POSITION = 16
 MOST_PASSES = 40
 WORK_SIZE = 1 << 21  # array entries for one step of `_count_rivals`
 
 
-def rank_shares(distribution: Distribution, bid: Floats | None, pairs: Ints, positions: int) -> Floats:
-    """For slots of one size, whose `pairs` are [slots, arms]: shares as [slots, positions, arms]."""
+def rank_shares(
+    distribution: Distribution, bid: Floats | None, pairs: Ints, positions: int
+) -> Floats:
+    """For one block, whose `pairs` are [slots, arms]: shares as [slots, positions, arms]."""
     slots, arms = pairs.shape
     if arms == 1:
         return np.ones((slots, 1, 1))
@@ -51,14 +53,19 @@ def _at_least_two(slots: Ints) -> Ints:
 
 def _first_shares(curves: Curves, low: Floats, high: Floats) -> Floats:
     """Tries a few nodes, and gives many more to the slots where those leave doubt."""
-    nodes = _spread_nodes(low[0], high[0], high.max(axis=0), QUICK_NODES)
+    # Many arms that are each a little deep bound the maximum as surely as one that is very deep.
+    crowd = min(1 << (len(low).bit_length() - 2), 256)
+    start = np.maximum(low[0], np.sort(curves.point(DEEPEST / crowd)[:, 0], axis=0)[-crowd])
+    nodes = _spread_nodes(start, high[0] - low[0], high.max(axis=0), QUICK_NODES)
     depth = curves.depth(nodes)
     total = depth.sum(axis=0)
     fine, coarse = _wins(depth, total), _wins(depth[:, ::2], total[::2])
     change = fine - coarse
     shares = np.maximum(fine + change / 3, fine / 2).astype(np.float64)  # Richardson's step
-    doubtful = np.abs(change).sum(axis=0) > 2 * QUICK_DOUBT
-    doubtful |= np.diff(np.exp(-total), axis=0).max(axis=0) > QUICK_CELL
+    noise = np.sqrt(np.abs(fine * (1 - fine))).sum(axis=0) + 0.1  # random draws' error goes as this
+    doubtful = np.abs(change).sum(axis=0) > QUICK_DOUBT * noise
+    leaps = np.diff(np.exp(-total), axis=0) * np.minimum(np.diff(total, axis=0) ** 2, 16)
+    doubtful |= leaps.max(axis=0) > QUICK_LEAP * noise
     if doubtful.any():
         again = _at_least_two(np.flatnonzero(doubtful))
         depth = _refined(_of_slots(curves, again), nodes[:, again], depth[:, :, again], 1)
@@ -66,13 +73,14 @@ def _first_shares(curves: Curves, low: Floats, high: Floats) -> Floats:
     return np.asarray(shares / shares.sum(axis=0))
 
 
-def _spread_nodes(low: Floats, high: Floats, top: Floats, count: int) -> Floats:
-    """From `low` to `top`: even across the deciding arm, which ends at `high`, then ever wider.
+def _spread_nodes(low: Floats, width: Floats, top: Floats, count: int) -> Floats:
+    """From `low` to `top`: even across the `width` of the arm that sets `low`, then ever wider.
 
     That suits every arm at once. One that still matters far above `low` is at least that wide.
     """
-    scale = np.maximum(0.7 * (high - low), 1e-12 * (top - low))
-    return low + scale * np.sinh(np.linspace(0, 1, count)[:, None] * np.arcsinh((top - low) / scale))
+    scale = np.maximum(0.6 * width, 1e-12 * (top - low))
+    angles = np.linspace(0, 1, count)[:, None] * np.arcsinh((top - low) / scale)
+    return np.asarray(low + scale * np.sinh(angles))
 
 
 def _wins(depth: Singles, total: Singles) -> Singles:
@@ -90,7 +98,7 @@ def _wins(depth: Singles, total: Singles) -> Singles:
     mass[0] += below[0] * (drop[0] > 1e-4)
     weight = mass / drop
     weight[1:] -= weight[:-1].copy()
-    return np.maximum(np.einsum("ans,ns->as", depth, weight), 0)
+    return np.asarray(np.maximum(np.einsum("ans,ns->as", depth, weight), 0))
 
 
 def _of_slots(curves: Curves, slots: Ints) -> Curves:
@@ -137,7 +145,7 @@ def _even_nodes(nodes: Floats, progress: Singles, count: int) -> Floats:
 def _position_shares(curves: Curves, low: Floats, high: Floats, positions: int) -> Floats:
     """[positions, arms, slots]: an arm's mass in a cell, times the chance of so many above it."""
     last = positions - 1
-    nodes = _spread_nodes(low[last], high[last], high.max(axis=0), QUICK_NODES)
+    nodes = _spread_nodes(low[last], high[last] - low[last], high.max(axis=0), QUICK_NODES)
     depth = _refined(curves, nodes, curves.depth(nodes), positions)
     arms, count, slots = depth.shape
     below = np.ones((arms, count + 1, slots), np.float32)

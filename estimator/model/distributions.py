@@ -1,12 +1,14 @@
-"""Posteriors of the expected reward per view: one array entry per slot and arm."""
+"""Posteriors of the expected reward per view: one array entry per slot and arm.
+
+`interval` is the central 95%. `sharpened` keeps the mean and divides the variance by a factor.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from estimator.arrays import Bools, Floats, Ints
-
-TAILS = (0.025, 0.975)
+from estimator.model.quantiles import NORMAL_END, beta_ends, gamma_ends, student_end
 
 
 @dataclass(frozen=True)
@@ -17,13 +19,9 @@ class Gamma:
     def mean(self) -> Floats:
         return self.shape / self.rate
 
-    def quantile(self, p: float | Floats) -> Floats:
-        from scipy.special import gammaincinv
-
-        return np.asarray(gammaincinv(self.shape, p) / self.rate)
-
     def interval(self) -> tuple[Floats, Floats]:
-        return self.quantile(TAILS[0]), self.quantile(TAILS[1])
+        low, high = gamma_ends(self.shape) / self.rate
+        return low, high
 
     def sharpened(self, factor: float | Floats) -> "Gamma":
         return Gamma(self.shape * factor, self.rate * factor)
@@ -40,13 +38,9 @@ class Beta:
     def mean(self) -> Floats:
         return self.a / (self.a + self.b)
 
-    def quantile(self, p: float | Floats) -> Floats:
-        from scipy.special import betaincinv
-
-        return np.asarray(betaincinv(self.a, self.b, p))
-
     def interval(self) -> tuple[Floats, Floats]:
-        return self.quantile(TAILS[0]), self.quantile(TAILS[1])
+        low, high = beta_ends(self.a, self.b)
+        return low, high
 
     def sharpened(self, factor: float | Floats) -> "Beta":
         growth = factor + (factor - 1) / (self.a + self.b)
@@ -64,13 +58,9 @@ class Normal:
     def mean(self) -> Floats:
         return self.centre
 
-    def quantile(self, p: float | Floats) -> Floats:
-        from scipy.special import ndtri
-
-        return np.asarray(self.centre + self.scale * ndtri(p))
-
     def interval(self) -> tuple[Floats, Floats]:
-        return self.quantile(TAILS[0]), self.quantile(TAILS[1])
+        reach = NORMAL_END * self.scale
+        return self.centre - reach, self.centre + reach
 
     def sharpened(self, factor: float | Floats) -> "Normal":
         return Normal(self.centre, self.scale / np.sqrt(factor))
@@ -88,13 +78,9 @@ class StudentT:
     def mean(self) -> Floats:
         return self.centre
 
-    def quantile(self, p: float | Floats) -> Floats:
-        from scipy.special import stdtrit
-
-        return np.asarray(self.centre + self.scale * stdtrit(self.dof, p))
-
     def interval(self) -> tuple[Floats, Floats]:
-        return self.quantile(TAILS[0]), self.quantile(TAILS[1])
+        reach = student_end(self.dof) * self.scale
+        return self.centre - reach, self.centre + reach
 
     def sharpened(self, factor: float | Floats) -> "StudentT":
         return StudentT(self.dof, self.centre, self.scale / np.sqrt(factor))

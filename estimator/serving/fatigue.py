@@ -1,0 +1,40 @@
+"""Replaces arms that one user has tired of."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from math import exp
+
+from estimator.limits import MAX_REPEAT
+
+Lineup = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Fatigue:
+    rate: float
+    worth: Mapping[str, float]  # bid × the expected reward of a first view
+    floored: Collection[str]  # arms with a min_share, which never lose traffic here
+    capped: Collection[str]  # arms with a max_share, which never gain any
+
+    def applied(
+        self, weights: Mapping[Lineup, float], arms: Collection[str], repeats: Mapping[str, int]
+    ) -> dict[Lineup, float]:
+        """The weights of lineups, after each tired arm has made way for a better one of `arms`.
+
+        A Thompson draw that put an arm in r-th place held it to be the r-th best, so that is the
+        worth which its repeats wear down. An arm never seen therefore always keeps its place.
+        """
+        left = {arm: exp(-self.rate * min(max(repeats.get(arm, 0), 0), MAX_REPEAT)) for arm in arms}
+        by_place = sorted((self.worth[arm] for arm in arms), reverse=True)
+        offers = sorted((-self.worth[a] * left[a], a) for a in arms if a not in self.capped)
+        result: dict[Lineup, float] = {}
+        for lineup, weight in weights.items():
+            page = list(lineup)
+            for place, arm in enumerate(lineup):
+                if left[arm] < 1 and arm not in self.floored:
+                    free = (offer for offer in offers if offer[1] not in page)
+                    loss, rival = next(free, (0, arm))
+                    if -loss > by_place[place] * left[arm]:
+                        page[place] = rival
+            result[tuple(page)] = result.get(tuple(page), 0) + weight
+        return result
