@@ -17,7 +17,7 @@ class Bandit:
         self._takes_rewards = settings.takes_rewards
 
     def shares(self, live: Bools) -> Floats:
-        beliefs = self.model.beliefs(live)
+        self.beliefs = beliefs = self.model.beliefs(live)
         pairs = np.flatnonzero(live)
         positions = len(self._world.position_factors)
         allocation = allocate(
