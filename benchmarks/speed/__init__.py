@@ -1,0 +1,1 @@
+"""Whole processes under default settings, each timed beside its yardstick in one run."""

@@ -1,0 +1,125 @@
+"""The comparisons that have a target. Each yields rows: work, ours, beside, theirs, ratio."""
+
+import sys
+from collections.abc import Iterator
+from datetime import timedelta
+from pathlib import Path
+
+import psycopg
+
+from benchmarks.speed.bandits import FileBandit, TableBandit
+from benchmarks.speed.events import START, Traffic
+from benchmarks.speed.measure import COMMAND, Timing, median, timed, yardstick
+
+HEADER = ("Work", "ctr-estimator", "Beside", "Its time", "Ratio")
+Rows = Iterator[tuple[object, ...]]
+
+WEEK = 168
+LONG = Traffic(slots=1_000, events_a_period=50_000_000 // WEEK + 1)
+WIDE = Traffic(slots=50_000, events_a_period=5_000_000)
+
+
+def _slower(work: str, ours: Timing, beside: str, theirs: Timing) -> tuple[object, ...]:
+    return work, ours, beside, theirs, f"{ours.seconds / theirs.seconds:.2f}× its time"
+
+
+def _faster(work: str, ours: Timing, beside: str, theirs: Timing) -> tuple[object, ...]:
+    return work, ours, beside, theirs, f"{theirs.seconds / ours.seconds:.0f}× faster"
+
+
+def _first_run(bandit: FileBandit) -> Timing:
+    bandit.forget()
+    return bandit.command("run")
+
+
+def first_run(scratch: Path, server: str) -> Rows:
+    bandit = FileBandit(scratch, LONG)
+    events = bandit.add_periods(WEEK)
+    pairs = [
+        (_first_run(bandit), yardstick("bare_duckdb", events, scratch / "bare.duckdb"))
+        for _ in range(3)
+    ]
+    ours, bare = map(median, zip(*pairs, strict=True))
+    work = "First run: 50M Parquet events, 1,000 slots × 20 arms, 168 periods"
+    yield _slower(work, ours, "Bare DuckDB `GROUP BY`", bare)
+
+
+def peers(scratch: Path, server: str) -> Rows:
+    bandit = FileBandit(scratch, LONG)
+    events = bandit.add_periods(WEEK)
+    ours = median(_first_run(bandit) for _ in range(3))
+    for peer in ("bayesianbandits", "mabwiser"):
+        theirs = yardstick("peers", peer, events, scratch / "peer.parquet")
+        yield _faster("The same first run", ours, f"pandas with {peer}", theirs)
+
+
+def one_more_period(scratch: Path, server: str) -> Rows:
+    bandit, state = FileBandit(scratch, WIDE), scratch / "plain.duckdb"
+    yardstick("plain_sql_numpy", bandit.add_periods(), state)
+    bandit.command("run")
+    ours = median(bandit.one_more_period() for _ in range(3))
+    plain = yardstick("plain_sql_numpy", max(bandit.folder.glob("events/*")), state, "draw")
+    work = "One more period: 50,000 slots × 20 arms, 5M new events"
+    yield _faster(work, ours, "Plain SQL, then 10,000 NumPy draws a slot", plain)
+
+
+def postgres(scratch: Path, server: str) -> Rows:
+    bandit = TableBandit(scratch, WIDE, server)
+    bandit.one_more_period()
+    for earlier in (1, 2, 3):
+        ours = bandit.one_more_period()
+        bandit.sql("DROP SCHEMA IF EXISTS bare CASCADE; CREATE SCHEMA bare")
+        for table in ("posterior_rows", "allocation_rows"):
+            bandit.sql(f"CREATE TABLE bare.{table} (LIKE bandit.{table})")
+            rows = f"SELECT * FROM bandit.{table} WHERE run_id = {bandit.periods}"
+            with (
+                psycopg.connect(bandit.url) as connection,
+                connection.cursor().copy(f"COPY ({rows}) TO STDOUT (FORMAT binary)") as copy,
+                (bandit.folder / f"{table}.copy").open("wb") as file,
+            ):
+                file.writelines(copy)
+        bandit.sql("CHECKPOINT")
+        start = START + timedelta(hours=earlier)
+        bare = yardstick("bare_postgres", bandit.url, start, bandit.folder)
+        work = f"The same on PostgreSQL, with {5 * earlier}M earlier events in the look-back"
+        yield _slower(work, ours, "Bare `GROUP BY`, and `COPY` of the same rows", bare)
+
+
+def history(scratch: Path, server: str) -> Rows:
+    traffic = Traffic(slots=100, events_a_period=5_000)
+    week, year = FileBandit(scratch, traffic), FileBandit(scratch, traffic)
+    for bandit, days in ((week, 7), (year, 365)):
+        for _ in range(days):
+            bandit.add_periods(24)
+        bandit.command("run")
+    pairs = [(year.one_more_period(), week.one_more_period()) for _ in range(7)]
+    late, early = map(median, zip(*pairs, strict=True))
+    yield _slower("One more period after a year: 100 slots × 20 arms", late, "After a week", early)
+
+
+def growth(scratch: Path, server: str) -> Rows:
+    def first(slots: int, events: int) -> Timing:
+        bandit = FileBandit(scratch, Traffic(slots, events // 24))
+        bandit.add_periods(24)
+        return median(_first_run(bandit) for _ in range(3))
+
+    usual, beside = first(2_000, 10_000_000), "10M events, 2,000 slots, 24 periods"
+    yield _slower("First run with ten times the events", first(2_000, 100_000_000), beside, usual)
+    yield _slower("First run with ten times the slots", first(20_000, 10_000_000), beside, usual)
+
+
+def start_up(scratch: Path, server: str) -> Rows:
+    bandit = FileBandit(scratch, Traffic(slots=1_000, events_a_period=100_000))
+    bandit.add_periods(24)
+    bandit.command("run")
+    imports = "import duckdb, sqlalchemy"
+    triples = [
+        (timed(COMMAND, "--help"), bandit.command("run"), timed(sys.executable, "-c", imports))
+        for _ in range(9)
+    ]
+    helping, idle, importing = map(median, zip(*triples, strict=True))
+    yield _slower("`estimator --help`", helping, f"`{imports}`", importing)
+    yield _slower("A run with nothing due", idle, f"`{imports}`", importing)
+
+
+CASES = (first_run, peers, one_more_period, postgres, history, growth, start_up)
