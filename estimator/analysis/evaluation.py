@@ -8,12 +8,10 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 from estimator.analysis.lift import PRECISION, Lift, estimate_lift
-from estimator.analysis.names import require_slots
 from estimator.analysis.sums import SUMS, slot_sums
-from estimator.analysis.wording import change, counted, moment, percent, some
-from estimator.errors import SettingsError
-from estimator.settings import ConfigPath, Settings, load_settings
-from estimator.storage import Database, reading
+from estimator.analysis.wording import change, counted, moment, percent, roughly, some
+from estimator.settings import Settings
+from estimator.storage import Database
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -55,34 +53,10 @@ class Evaluation:
         return "\n".join([self.summary, *self.notes])
 
 
-def evaluate(
-    config: ConfigPath = None,
-    *,
-    slot: str | None = None,
-    start: datetime | None = None,
-    until: datetime | None = None,
-) -> Evaluation:
-    """Estimate the lift over an even split, in the periods that this bandit served."""
-    settings = load_settings(config)
-    if start and until and _zoned(start, settings) >= _zoned(until, settings):
-        raise SettingsError("The window ends before it starts. Give an earlier start.")
-    with reading(settings) as db:
-        if slot is not None:
-            require_slots(db, [slot])
-        whole = evaluate_in(
-            db, settings, start and _zoned(start, settings), until and _zoned(until, settings)
-        )
-    return whole if slot is None else whole.of_slot(slot)
-
-
 def evaluate_in(
     db: Database, settings: Settings, start: datetime | None = None, until: datetime | None = None
 ) -> Evaluation:
     return _evaluation(slot_sums(db, settings, start, until).to_pylist(), settings)
-
-
-def _zoned(time: datetime, settings: Settings) -> datetime:
-    return time if time.tzinfo else time.replace(tzinfo=settings.calendar.zone)
 
 
 def _positions_are_unknown(settings: Settings) -> bool:
@@ -140,7 +114,7 @@ def _summary(lift: Lift, settings: Settings) -> str:
         held = "" if rewards else f" and {counted(lift.reward, 'click')}"
         return (
             f"Too little data to tell: {counted(lift.views, 'view')}{held}. At these shares and "
-            f"rates, it takes about {counted(float(f'{lift.views_needed:.2g}'), 'view')} to know "
+            f"rates, it takes about {roughly(lift.views_needed or 0)} views to know "
             f"the lift to within {PRECISION:.0%}."
         )
     amount = "{:+,.6g}" if rewards else "{:+,.0f}"

@@ -22,3 +22,10 @@ def require_slots(db: Database, slots: Sequence[str]) -> None:
         if slot not in found:
             known = [row.slot for row in db.rows("analysis/slot_names", slots=())]
             raise unknown("slot", slot, known)
+
+
+def only_slot(db: Database) -> str:
+    slots: list[str] = [row.slot for row in db.rows("analysis/slot_names", slots=())]
+    if len(slots) != 1:
+        raise SettingsError(f"Name a slot with --slot. There are {some(slots, 8) or 'none yet'}.")
+    return slots[0]

@@ -13,8 +13,10 @@ def counted(number: float, noun: str) -> str:
 
 
 def percent(share: float) -> str:
-    """Three significant digits, since shares and click rates can be tiny."""
-    return f"{100 * share:,.0f}%" if abs(share) >= 9.995 else f"{100 * share:.3g}%"
+    """Tiny shares and click rates keep two significant digits."""
+    if abs(share) < 0.001:
+        return f"{100 * share:.2g}%" if abs(share) >= 1e-6 or not share else "under 0.0001%"
+    return f"{share:.2%}" if abs(share) < 0.1 else f"{share:,.1%}"
 
 
 def change(ratio: float) -> str:
@@ -24,3 +26,18 @@ def change(ratio: float) -> str:
 def some(names: Sequence[str], shown: int = 3) -> str:
     more = f" and {len(names) - shown:,} more" if len(names) > shown else ""
     return ", ".join(f'"{name}"' for name in names[:shown]) + more
+
+
+def roughly(number: float) -> str:
+    return f"{float(f'{number:.2g}'):,.0f}"
+
+
+def figure(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+
+
+def per_view(value: float, takes_rewards: bool) -> str:
+    """A click rate, or a reward with digits enough to tell large ones apart."""
+    if not takes_rewards:
+        return percent(value)
+    return f"{value:,.2f}" if abs(value) >= 100 else f"{value:.4g}"

@@ -17,7 +17,7 @@ arms AS (
     SELECT
         plan_cells.*,
         -- Where an arm is sure to be seen, its counted share is exact, whatever the server did.
-        views >= 30 OR (views > 0 AND live_views * planned_share >= 10) AS counted,
+        views >= 30 OR (views > 0 AND live_views * planned_share > 9.9) AS counted,
         -- Measured from a typical reward, an arm that was not seen counts as typical, not as 0.
         CASE WHEN live_views >= 10 THEN live_clicks / live_views ELSE earlier_mean END AS centre,
         {% if family == "gamma_poisson" %}

@@ -1,4 +1,4 @@
-"""Writes docs/tables.md from the database's comments: `python -m tests.analysis.table_reference`."""
+"""Writes docs/tables.md from the comments: `python -m tests.analysis.table_reference`."""
 
 import tempfile
 from pathlib import Path

@@ -87,7 +87,7 @@ def test_only_the_slots_and_periods_that_strayed_are_left_out(project):
     assert flagged == [("s0001", hour(n)) for n in range(20, 30)]
     passed, message = check(project)
     assert not passed
-    assert '1 slot with 50% of the traffic ("s0001")' in message
+    assert '1 slot with 50.0% of the traffic ("s0001")' in message
 
 
 def test_a_server_that_fills_a_few_views_otherwise_neither_fails_nor_skews_the_lift(duckdb_project):

@@ -1,0 +1,34 @@
+"""All that one publication knew of one arm."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Row
+
+from estimator.storage import Database
+
+
+@dataclass(frozen=True)
+class Standing:
+    run: Row[Any]
+    belief: Mapping[str, Any]  # the arm's row of `posterior`, and its top share
+    rivals: Sequence[Mapping[str, Any]]  # the same for the slot's other live arms, best first
+    shares: Sequence[Row[Any]]  # by position
+    views: int
+    clicks: float
+
+
+def slot_beliefs(db: Database, run_id: int, slots: Sequence[str]) -> list[dict[str, Any]]:
+    return [row._asdict() for row in db.rows("analysis/slot_beliefs", run_id=run_id, slots=slots)]
+
+
+def read_standing(db: Database, run: Row[Any], slot: str, arm: str) -> Standing | None:
+    """None if the run did not know the arm, or its history is gone."""
+    beliefs = {row["arm"]: row for row in slot_beliefs(db, run.run_id, [slot])}
+    if (belief := beliefs.pop(arm, None)) is None:
+        return None
+    counts = db.row("analysis/arm_counts", slot=slot, arm=arm, as_of=run.as_of)
+    shares = db.rows("analysis/arm_shares", run_id=run.run_id, slot=slot, arm=arm)
+    rivals = [row for row in beliefs.values() if row["live"]]
+    return Standing(run, belief, rivals, shares, counts.views, counts.clicks)
