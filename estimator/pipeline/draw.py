@@ -47,8 +47,8 @@ def draw(
     shard: tuple[int, int] = (0, 1),
 ) -> Drawn:
     """Write the rows of every slot, or with `shard = (i, n)` of every nth slot from the ith."""
-    pairs.refuse_crowded_slots()
     settings, database = job.settings.allocation, job.database
+    pairs.refuse_crowded_slots(settings.positions)
     evidence = Evidence(pairs.slot, pairs.arm, pairs.live, pairs.sums)
     learned = msgspec.json.decode(parameters or "{}", type=Parameters)
     beliefs = believe(evidence, job.settings.model, learned)

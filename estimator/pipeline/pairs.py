@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from estimator.arrays import Bools, Floats, Ints
 from estimator.errors import EstimatorError
-from estimator.limits import MAX_ARMS_PER_SLOT
+from estimator.limits import MAX_ARMS_PER_SLOT, MAX_PLACINGS_PER_SLOT
 from estimator.pipeline.arms import LIMIT_COLUMNS
 
 
@@ -68,13 +68,15 @@ class Pairs:
     def with_live(self, live: Bools) -> "Pairs":
         return replace(self, live=live)
 
-    def refuse_crowded_slots(self) -> None:
+    def refuse_crowded_slots(self, positions: int) -> None:
         sizes = np.bincount(self.slot[self.live], minlength=1)
-        if sizes.max() > MAX_ARMS_PER_SLOT:
+        limit = min(MAX_ARMS_PER_SLOT, MAX_PLACINGS_PER_SLOT // positions)
+        if sizes.max() > limit:
+            under = "" if limit == MAX_ARMS_PER_SLOT else f" at {positions} positions"
             raise EstimatorError(
                 f"Slot {self.slot_names[int(sizes.argmax())]} has {sizes.max():,} live arms, and "
-                f"the limit is {MAX_ARMS_PER_SLOT:,}. Check source.arm, or list the live arms "
-                "under [arms]."
+                f"the limit{under} is {limit:,}. Check source.arm, or list the live arms under "
+                "[arms]."
             )
 
 

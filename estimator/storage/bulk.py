@@ -60,15 +60,20 @@ def _fetch(database: Database, query: Sql) -> Iterator[pa.Table]:
         yield pa.table([list(column) for column in zip(*rows, strict=True)], names=names)
 
 
-def _copy_out(database: Database, query: Sql) -> Iterator[pa.Table]:
-    from pyarrow import csv
-
+def _postgres_schema(database: Database, query: Sql) -> pa.Schema:
     with _driver(database).cursor() as cursor:
         cursor.execute(str(database.render("storage/no_rows", query=query)))
-        schema = pa.schema(
+        return pa.schema(
             (column.name, _POSTGRES_TYPES.get(column.type_code, pa.string()))
             for column in cursor.description
         )
+
+
+def _copy_out(database: Database, query: Sql) -> Iterator[pa.Table]:
+    from pyarrow import csv
+
+    schema = _postgres_schema(database, query)
+    with _driver(database).cursor() as cursor:
 
         def parse(text: bytearray) -> pa.Table:
             if not text:
@@ -107,12 +112,14 @@ def write(database: Database, table: Sql, rows: pa.Table) -> None:
         database.execute("storage/insert_incoming", **values)
         driver.unregister("incoming_rows")
         return
-    from pyarrow import csv
+    from pgpq import ArrowToPostgresBinaryEncoder
 
-    options = csv.WriteOptions(include_header=False)
+    # Binary COPY converts nothing, so the columns must have the table's own types.
+    schema = _postgres_schema(database, database.render("storage/select_columns", **values))
+    encoder = ArrowToPostgresBinaryEncoder(schema)
     statement = str(database.render("storage/copy_in", **values))
     with driver.cursor() as cursor, cursor.copy(statement) as copy:
+        copy.write(encoder.write_header())
         for batch in rows.to_batches(BATCH_ROWS // 10):
-            text = pa.BufferOutputStream()
-            csv.write_csv(batch, text, options)
-            copy.write(memoryview(text.getvalue()))
+            copy.write(encoder.write_batch(batch.cast(schema)))
+        copy.write(encoder.finish())

@@ -1,1 +1,1 @@
-COPY {{ table }} ({{ columns | map("identifier") | list }}) FROM STDIN (FORMAT csv)
+COPY {{ table }} ({{ columns | map("identifier") | list }}) FROM STDIN (FORMAT binary)

@@ -1,0 +1,1 @@
+SELECT {{ columns | map("identifier") | list }} FROM {{ table }}
