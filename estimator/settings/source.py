@@ -23,8 +23,9 @@ class Location(Struct, frozen=True, kw_only=True):
     query: str | None = None
     database: str | None = None
     timezone: str | None = None
-    date_order: Literal["dmy", "mdy"] | None = None
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None
     decimal: Literal[".", ","] | None = None
+    encoding: str | None = None
 
     def check(self, section: str) -> None:
         given = [key for key in ("path", "table", "query") if getattr(self, key)]
@@ -38,6 +39,13 @@ class Location(Struct, frozen=True, kw_only=True):
                 f"{section}.database says where a table or query lives, but [{section}] names "
                 "files. Remove one of the two."
             )
+        try:
+            "a".encode(self.encoding or "utf-8")
+        except (LookupError, ValueError):
+            raise SettingsError(
+                f'{section}.encoding = "{self.encoding}" is not a text encoding. Use a name such '
+                'as "cp1252" or "cp932".'
+            ) from None
 
 
 class SourceSettings(Location, frozen=True, kw_only=True):
@@ -54,6 +62,10 @@ class SourceSettings(Location, frozen=True, kw_only=True):
     look_back: str = "48h"
     reconcile: str = "30d"
     click_window: str = "7d"
+
+    def __post_init__(self) -> None:
+        if not self.arm:
+            raise SettingsError('source.arm names no column. Write it like arm = "ad_id".')
 
 
 def key_parts(mapping: KeyMapping | None) -> tuple[Mapping, ...]:

@@ -2,3 +2,35 @@
 {% macro hash() %}CAST(hashint4(hash_record(ROW({{ varargs }}))) & 2147483646 AS BIGINT){% endmacro %}
 
 {% macro id_type() %}TEXT COLLATE "C"{% endmacro %}
+
+{# The rest read users' values; duckdb.sql says what each gives. No cast here can be tried, so
+   each is guarded. #}
+{% macro matches(text, pattern) %}({{ text }} ~ {{ pattern }}){% endmacro %}
+
+{% macro replace(text, pattern, replacement) %}
+regexp_replace({{ text }}, {{ pattern }}, {{ replacement.replace("$", "\\") }}, 'g')
+{%- endmacro %}
+
+{% macro trim(text, characters) %}btrim({{ text }}, {{ characters }}){% endmacro %}
+
+{% macro try_number(text) %}
+CASE WHEN length({{ text }}) < 100
+    AND {{ text }} ~* '^[-+]?(([0-9]+[.]?[0-9]*|[.][0-9]+)(e[-+]?[0-9]{1,2})?|nan|inf|infinity)$'
+    THEN CAST({{ text }} AS DOUBLE PRECISION) END
+{% endmacro %}
+
+{% macro epoch(time, kind) %}date_part('epoch', {{ time }}){% endmacro %}
+
+{% macro try_day(year, month, day) %}
+CASE WHEN {{ year }} > 0 AND {{ month }} BETWEEN 1 AND 12 THEN CASE
+    WHEN date_part('month', make_date({{ year }}, {{ month }}, 1) + ({{ day }} - 1)) = {{ month }}
+    THEN date_part('epoch', make_date({{ year }}, {{ month }}, {{ day }}))
+END END
+{% endmacro %}
+
+{% macro try_iso(text, form) %}
+{% set pattern = "^[12][0-9]{3}-(02-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(0[1-9]|[12][0-9]|30))"
+    ~ ("" if form == "day" else "[ T]([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]{1,6})?")
+    ~ ("(Z|[+-](0[0-9]|1[0-4])(:[0-5][0-9])?)$" if form == "zoned" else "$") %}
+CASE WHEN {{ text }} ~ {{ pattern }} THEN date_part('epoch', CAST({{ text }} AS TIMESTAMPTZ)) END
+{% endmacro %}

@@ -1,0 +1,138 @@
+"""Reading a table or a query, on any engine."""
+
+import math
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from datetime import UTC, date, datetime, timedelta
+
+from estimator.errors import EstimatorError
+from estimator.settings.source import Expression, Location
+from estimator.sources.binding import NUMERIC, Rows, checked, computed, date_orders, describe, spelt
+from estimator.sources.fields import Kind, Reading, Request, locate
+from estimator.sources.spellings import separators
+from estimator.sources.zones import offsets
+from estimator.storage import Database, QueryError, Sql, identifier
+
+Span = tuple[datetime | None, datetime | None]
+Range = tuple[object, object]  # half-open; None is unbounded
+
+NOTHING = Sql("CAST(NULL AS VARCHAR)")
+_NAME_PART = re.compile(r'"((?:[^"]|"")+)"|([^.]+)')
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_SERIAL_EPOCH = 25_569  # the spreadsheet's number for 1970-01-01
+# Every time that cannot be read is outside these.
+_EARLY, _LATE = datetime(100, 1, 1, tzinfo=UTC), datetime(9000, 1, 1, tzinfo=UTC)
+
+
+def open_table(
+    database: Database, location: Location, section: str
+) -> tuple[Sql, list[tuple[str, Kind]], str]:
+    """The relation, its columns, and its name in messages."""
+    if location.query:
+        place = f"{section}.query"
+        relation = Sql(
+            "(\n" + re.sub(r";[\s;]*(--[^\n']*\s*)*$", "", location.query) + "\n) AS source"
+        )
+    else:
+        place = f"Table {location.table}"
+        relation = _table_name(database, location.table or "")
+    try:
+        return relation, describe(database, relation), place
+    except QueryError as error:
+        raise EstimatorError(
+            f"{place} cannot be read. Check its spelling, and that it is in the database that "
+            f"{section}.database or else database names. {error}"
+        ) from None
+
+
+def _table_name(database: Database, name: str) -> Sql:
+    parts = _NAME_PART.findall(name.strip())
+    exact = identifier(*(quoted.replace('""', '"') or bare for quoted, bare in parts))
+    folded = identifier(*(quoted.replace('""', '"') or bare.lower() for quoted, bare in parts))
+    if database.dialect != "postgresql" or exact == folded:
+        return exact
+    return exact if database.row("sources/table_exists", name=str(exact)).found else folded
+
+
+def table_rows(database: Database, request: Request) -> Rows:
+    known: dict[Request, Rows] = database.connection.info.setdefault(__name__, {})
+    if request not in known:
+        known[request] = _bind(database, request)
+    return known[request]
+
+
+def _bind(database: Database, request: Request) -> Rows:
+    relation, columns, place = open_table(database, request.location, request.section)
+    readings = []
+    for field in request.fields:
+        if isinstance(field.mapping, Expression):
+            reading = computed(database, relation, field, field.mapping.sql)
+        elif (index := locate(field, [name for name, _ in columns], place)) is None:
+            readings.append(Reading(field, NOTHING, "nothing"))
+            continue
+        else:
+            reading = Reading(field, identifier(columns[index][0]), columns[index][1])
+        reading = spelt(database, relation, checked(reading, place))
+        orders = date_orders(database, Rows(relation, (), "table"), reading, request, [place])
+        marks = separators(field.want, request.location.decimal)
+        order = request.location.date_order or orders.get(0)
+        readings.append(replace(reading, date_order=order, separators=marks))
+    return Rows(relation, tuple(readings), "table")
+
+
+def raw_ranges(
+    time: Reading, request: Request, spans: Sequence[Span], timeless: bool
+) -> list[Range] | None:
+    """Ranges of the raw column that hold every wanted row, or None where it has no order."""
+    form = time.spelling.form
+    if time.kind == "text" or (timeless and time.kind in NUMERIC and form != "epoch"):
+        return None
+    bounds = [(_clamped(start), _clamped(end)) for start, end in spans]
+    if time.kind in NUMERIC and form == "epoch":
+        unreadable: list[Range] = [(None, 0), (9 * 10**18, None)] if timeless else []
+        return [piece for span in bounds for piece in _epoch_ranges(*span)] + unreadable
+    if timeless:
+        bounds += [(None, _EARLY), (_LATE, None)]
+    if time.kind == "instant":
+        return list(bounds)
+    shifts = [
+        offset.seconds for zone in (request.zone, request.day_zone) for offset in offsets(zone)
+    ]
+    return [
+        (
+            start and _wall_value(time, start + timedelta(seconds=min(shifts)), math.floor),
+            end and _wall_value(time, end + timedelta(seconds=max(shifts)), math.ceil),
+        )
+        for start, end in bounds
+    ]
+
+
+def _clamped(moment: datetime | None) -> datetime | None:
+    """A bound so remote that shifting it could overflow is as good as none."""
+    return moment if moment and _EARLY < moment < _LATE else None
+
+
+def _epoch_ranges(start: datetime | None, end: datetime | None) -> list[Range]:
+    """One for each of seconds, milliseconds, microseconds and nanoseconds."""
+    ranges: list[Range] = []
+    for unit in (1, 10**3, 10**6, 10**9):
+        floor, ceiling = 0 if unit == 1 else 10**8, 10**11
+        low = max(math.floor(start.timestamp()) - 1, floor) if start else floor
+        high = min(math.ceil(end.timestamp()), ceiling) if end else ceiling
+        if low < high and low * unit < 2**63:
+            ranges.append((low * unit, high * unit if high * unit < 2**63 else None))
+    return ranges
+
+
+def _wall_value(time: Reading, wall: datetime, rounded: Callable[[float], int]) -> object:
+    wall = wall.astimezone(UTC)
+    if time.kind == "wall":
+        return wall.replace(tzinfo=None)
+    days = rounded((wall - _EPOCH) / timedelta(days=1))
+    if time.spelling.form == "serial":
+        return days + _SERIAL_EPOCH
+    day = date(1970, 1, 1) + timedelta(days=days)
+    if time.kind == "date":
+        return day
+    return (day.year * 10_000 + day.month * 100 + day.day) * 10 ** (time.spelling.digits - 8)

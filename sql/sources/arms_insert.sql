@@ -1,0 +1,2 @@
+INSERT INTO listed_arms BY NAME
+{{ arms }}

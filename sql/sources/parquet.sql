@@ -1,0 +1,1 @@
+read_parquet({{ pattern }}, hive_partitioning = FALSE)

@@ -1,0 +1,5 @@
+{% for select in selects %}
+{% if not loop.first %}UNION ALL{% endif %}
+
+{{ select }}
+{% endfor %}
