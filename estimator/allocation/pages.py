@@ -49,9 +49,8 @@ def _least_breach(target: Floats, ends: Floats) -> Floats:
     from scipy.optimize import Bounds, LinearConstraint, milp
     from scipy.sparse import csr_array
 
-    positions, arms = target.shape
     # Equal arms are solved as one, so that they stay equal, and in an order of their own.
-    described = np.vstack([target, ends.reshape(-1, arms)])
+    described = np.vstack([target, ends.reshape(-1, target.shape[1])])
     _, first, kind, copies = np.unique(
         described, axis=1, return_index=True, return_inverse=True, return_counts=True
     )

@@ -17,6 +17,32 @@ SMALLEST_TABULATED = 0.01
 KNOTS = 1024
 CHUNK = 16_384  # keeps the work in cache
 
+# Importing SciPy takes longer than a small run's whole model, so the usual Gamma shapes have their
+# curve written out. It is log(quantile / shape) for each tail, highest power first, as a polynomial
+# in log1p(shape^−½) scaled to [−1, 1], through SciPy's values at 17 Chebyshev points.
+USUAL_SHAPE = 0.1
+USUAL_CURVE = np.array(
+    [
+        [0.301137065025, 0.000155427096736],
+        [-0.174416527867, -2.87543051172e-05],
+        [-1.43452344128, -0.000827657661387],
+        [0.817123648512, 0.000250708178679],
+        [2.96958072511, 0.00201533145058],
+        [-1.66533297648, -0.0009999201335],
+        [-3.57017595085, -0.00307972211602],
+        [2.00118885331, 0.00256745725845],
+        [2.84627156466, 0.00340423342769],
+        [-1.74846834983, -0.00547254767521],
+        [-1.83882149387, -0.0044046121184],
+        [0.599633260267, 0.00643492824101],
+        [-1.84876794521, 0.000656518002474],
+        [-7.76839893621, -0.0776238857958],
+        [-11.0315143438, -0.197154890019],
+        [-9.6037978038, 1.21499308299],
+        [-3.93565011379, 1.3393564416],
+    ]
+)
+
 
 class _Curve:
     """A smooth function of a shape from SMALLEST_TABULATED up, by piecewise cubics."""
@@ -59,8 +85,18 @@ def _student_curve() -> _Curve:
 
 def gamma_ends(shape: Floats) -> Floats:
     """[low and high, pairs], for a rate of 1."""
-    ends = np.exp(_gamma_curve()(shape))
-    ends *= shape
+    ends = np.empty((2, len(shape)))
+    for start in range(0, len(shape), CHUNK):
+        chunk = np.fmax(shape[start : start + CHUNK], USUAL_SHAPE)
+        place = np.log1p(1 / np.sqrt(chunk)) * (2 / np.log1p(USUAL_SHAPE**-0.5)) - 1
+        value = np.zeros((2, len(chunk)))
+        for coefficient in USUAL_CURVE:
+            value *= place
+            value += coefficient[:, None]
+        ends[:, start : start + CHUNK] = value
+    if (small := shape < USUAL_SHAPE).any():
+        ends[:, small] = _gamma_curve()(shape[small])
+    ends = np.exp(ends) * shape
     if (tiny := shape < SMALLEST_TABULATED).any():
         from scipy.special import gammaincinv
 

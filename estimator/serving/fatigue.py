@@ -22,7 +22,7 @@ class Fatigue:
         """The weights of lineups, after each tired arm has made way for a better one of `arms`.
 
         A Thompson draw that put an arm in r-th place held it to be the r-th best, so that is the
-        worth which its repeats wear down. An arm never seen therefore always keeps its place.
+        worth which its repeats wear down. An arm never seen therefore never moves down.
         """
         left = {arm: exp(-self.rate * min(max(repeats.get(arm, 0), 0), MAX_REPEAT)) for arm in arms}
         by_place = sorted((self.worth[arm] for arm in arms), reverse=True)
@@ -30,11 +30,20 @@ class Fatigue:
         result: dict[Lineup, float] = {}
         for lineup, weight in weights.items():
             page = list(lineup)
-            for place, arm in enumerate(lineup):
-                if left[arm] < 1 and arm not in self.floored:
-                    free = (offer for offer in offers if offer[1] not in page)
-                    loss, rival = next(free, (0, arm))
-                    if -loss > by_place[place] * left[arm]:
-                        page[place] = rival
+            for place in range(len(page)):
+                arm = page[place]
+                if left[arm] == 1 or arm in self.floored:
+                    continue
+                taken = page[:place] + [other for other in page[place:] if self._limited(other)]
+                loss, rival = next((offer for offer in offers if offer[1] not in taken), (0, arm))
+                if -loss <= by_place[place] * left[arm]:
+                    continue
+                if rival not in page:
+                    page[place] = rival
+                elif arm not in self.capped:
+                    page[page.index(rival)], page[place] = arm, rival
             result[tuple(page)] = result.get(tuple(page), 0) + weight
         return result
+
+    def _limited(self, arm: str) -> bool:
+        return arm in self.floored or arm in self.capped

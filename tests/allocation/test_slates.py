@@ -30,7 +30,7 @@ def test_slates_tile_repeat_no_arm_and_give_the_published_shares(positions, expl
         )
         assert (np.diff(np.sort(pair)) > 0).all()
         assert (position == np.arange(1, length + 1)).all()
-        assert (number.T == np.arange(1, len(pair) + 1)).all()
+        assert (np.arange(1, len(pair) + 1) == number.T).all()
         assert (start[0] == 0).all()
         assert (end[-1] == 1).all()
         assert np.array_equal(start[1:], end[:-1])

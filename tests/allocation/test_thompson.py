@@ -168,11 +168,12 @@ def test_no_pairs_and_lone_arms():
     assert prob_best(Gamma(np.ones(2), np.ones(2)), np.array([0, 5])).tolist() == [1, 1]
 
 
-def test_gamma_shares_load_no_heavy_library():
+def test_gamma_shares_and_intervals_load_no_heavy_library():
     script = (
         "import sys, numpy as np; from estimator.allocation import prob_best;"
         "from estimator.model.distributions import Gamma;"
         "prob_best(Gamma(np.ones(3), np.ones(3)), np.zeros(3, int));"
+        "Gamma(np.ones(3), np.ones(3)).interval();"
         "assert not {'scipy', 'pandas'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
