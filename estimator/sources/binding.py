@@ -131,7 +131,8 @@ def date_orders(
                 'tells the day from the month. Set date_order = "dmy", "mdy" or "ymd" under '
                 f"[{request.section}]."
             )
-        orders[survey.file_number] = "mdy" if survey.month_first else "dmy"
+        order = "mdy" if survey.month_first else "dmy" if survey.day_first else "either"
+        orders[survey.file_number] = order
     return orders
 
 

@@ -85,7 +85,7 @@ def named_failures(name: str, section: str) -> Iterator[None]:
     except UnicodeError as error:
         raise EstimatorError(
             f"{name} is not {getattr(error, 'encoding', 'readable')} text. Save it as UTF-8, or "
-            f'set encoding under [{section}], such as "cp1252" or "cp932".'
+            f'set encoding under [{section}], such as "cp1252" or "cp932" (init takes --encoding).'
         ) from None
     except (EOFError, zlib.error, gzip.BadGzipFile):
         raise EstimatorError(

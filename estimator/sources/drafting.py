@@ -1,0 +1,118 @@
+"""Writing a first settings file for a source."""
+
+import json
+import os
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from sqlalchemy import URL
+
+from estimator.errors import SettingsError
+from estimator.settings.source import Expression, Location, Mapping
+from estimator.sources.files import scratch_database
+from estimator.sources.guessing import Guess, guess
+from estimator.sources.listing import list_files
+from estimator.sources.preview import Preview
+from estimator.storage import connect, parse_url
+from estimator.storage.urls import duckdb_file
+
+_SECRET = re.compile(r"pass|pwd|secret|token|credential|headers|auth", re.IGNORECASE)
+_COMMENTS = {
+    "time": "",
+    "slot": "a list of columns makes a composite key",
+    "arm": "",
+    "views": "left out, each row is one view",
+    "clicks": "",
+    "reward": "",
+    "impression": "ties a click to its view, and drops redelivered rows",
+    "position": "1 is the top",
+    "repeat": "earlier views of this arm by this user",
+}
+
+
+class Draft(NamedTuple):
+    text: str
+    guess: Guess
+    hid_password: bool
+
+
+def draft(source: str, database: str | None, encoding: str | None, folder: Path) -> Draft:
+    """`source` and `database` are as typed, so they start at the working folder, not `folder`."""
+    url = parse_url(database, Path.cwd()) if database else None
+    is_query = re.match(r"\s*(select|with)\s", source, re.IGNORECASE)
+    if files := [] if is_query else list_files(source, Path.cwd()):
+        location = Location(path=source, encoding=encoding)
+        location.check("source")
+        with scratch_database() as duck:
+            guessed = guess(Preview(duck, location, files))
+        place = {"path": _from_folder(source, folder), "encoding": encoding}
+    else:
+        location = Location(query=source) if is_query else Location(table=source)
+        with connect(url or _environment_url(source), read_only=True) as connection:
+            guessed = guess(Preview(connection, location))
+        place = {"table": location.table, "query": location.query}
+    state = None
+    if url and url.get_backend_name() == "trino":
+        place["database"] = _public(url, folder)
+    elif url:
+        state = _public(url, folder)
+    hid_password = bool(url and (url.password or any(map(_SECRET.search, url.query))))
+    return Draft(_text(state, place, guessed), guessed, hid_password)
+
+
+def _environment_url(source: str) -> URL:
+    if text := os.environ.get("ESTIMATOR_DATABASE_URL"):
+        return parse_url(text, Path.cwd())
+    shown = re.sub(r"://.*@", "://", source)
+    raise SettingsError(
+        f"No file matches {shown}. Name a file, a folder or a quoted glob; or a table, with "
+        "--database URL."
+    )
+
+
+def _from_folder(path: str, folder: Path) -> str:
+    return (
+        path if path.startswith("~") or Path(path).is_absolute() else os.path.relpath(path, folder)
+    )
+
+
+def _public(url: URL, folder: Path) -> str:
+    if file := duckdb_file(url):
+        return f"duckdb:///{file.relative_to(folder) if file.is_relative_to(folder) else file}"
+    options = {key: value for key, value in url.query.items() if not _SECRET.search(key)}
+    backend = url.get_backend_name()
+    public = URL.create(backend, url.username, None, url.host, url.port, url.database, options)
+    return public.render_as_string()
+
+
+def _line(key: str, value: Mapping, comment: str = "") -> str:
+    text = json.dumps(value.sql if isinstance(value, Expression) else value, ensure_ascii=False)
+    line = f"{key} = {{ sql = {text} }}" if isinstance(value, Expression) else f"{key} = {text}"
+    return f"{line:<30}  # {comment}" if comment else line
+
+
+def _text(database: str | None, place: dict[str, str | None], guessed: Guess) -> str:
+    lines = [
+        _line(
+            "database",
+            database or "duckdb:///estimator.duckdb",
+            "holds the bandit; ESTIMATOR_DATABASE_URL overrides it",
+        ),
+        _line("period", "1d" if guessed.is_daily else "1h", "how often the shares may change"),
+        _line("timezone", "UTC", "the zone in which days begin"),
+        "",
+        "[source]",
+        *(_line(key, value) for key, value in place.items() if value),
+        _line("timezone", "UTC", "the zone of times that name none"),
+    ]
+    if guessed.date_order:
+        lines.append(_line("date_order", guessed.date_order, "how to read 01/02/2027"))
+    for key, comment in _COMMENTS.items():
+        if key in guessed.mappings:
+            lines.append(_line(key, guessed.mappings[key], guessed.doubts.get(key, comment)))
+        elif key in guessed.doubts:
+            lines.append(_line(f"# {key}", "?", guessed.doubts[key]))
+    if "reward" in guessed.mappings:
+        lines += ["", "[model]", _line("family", "normal_unknown_variance", "for any real reward")]
+    return "\n".join(lines) + "\n"

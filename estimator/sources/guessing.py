@@ -1,0 +1,220 @@
+"""Telling a source's mappings from its columns' names and a sample of their values."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from estimator.limits import MAX_POSITIONS
+from estimator.settings.source import Expression, Mapping
+from estimator.sources.fields import simplified
+from estimator.sources.preview import Preview, Samples
+from estimator.sources.spellings import content, filled, time_spelling
+from estimator.storage import identifier
+from estimator.storage.templates import literal
+
+# For each meaning, the names that it goes by, the likeliest first.
+_NAMES = {
+    meaning: names.split()
+    for meaning, names in {
+        "time": "ts timestamp eventtime eventtimestamp eventts time datetime datehour periodstart "
+        "occurredat createdat hour date eventdate day dt reportingstarts epoch "
+        "datum tag 日時 日付 日",
+        "hour": "hour hourofday hr stunde 時間帯",
+        "slot": "slot slotid slotname placement placementid placementname adunit adunitid adslot "
+        "zone zoneid widget surface platzierung 枠 広告枠 プレースメント",
+        "arm": "arm armid armname adid ad adname creativeid creative creativename bannerid banner "
+        "variantid variant variation itemid item articleid article contentid productid product "
+        "offerid offer headline anzeige 広告id 広告 広告名",
+        "views": "views impressions impr. impr imps displays viewcount impressioncount shown view "
+        "isview impressionen 表示回数 インプレッション数",
+        "clicks": "clicks click clicked isclick isclicked clickcount clicks(all) linkclicks klicks "
+        "クリック数",
+        "click time": "clickedat clicktime clickts clicktimestamp",
+        "reward": "reward rewards",
+        "impression": "impressionid viewid requestid",
+        "position": "position rank pos",
+        "repeat": "repeat timesseen",
+    }.items()
+}
+_WORDS = {
+    "views": re.compile(r"(ad|banner|item)?(view(ed)?|impression|imp|display(ed)?|shown?)s?"),
+    "clicks": re.compile(r"(ad|banner|item)?(click(ed)?|clk)s?"),
+}
+_IN_A_NAME = {
+    "views": re.compile(r"(?<![a-z])(views|impressions|imps)(?![a-z])"),
+    "clicks": re.compile(r"(?<![a-z])click(s|ed)?(?![a-z])"),
+}
+_NOT_A_COUNT = re.compile(r"rate|ctr|cost|per|share|prob|through|id$|time|%")
+_RESERVED = {"order", "group", "user", "when", "end", "from", "to", "table", "column", "show"}
+
+
+@dataclass
+class Guess:
+    mappings: dict[str, Mapping] = field(default_factory=dict)
+    doubts: dict[str, str] = field(default_factory=dict)  # a sentence for each setting not told
+    columns: list[str] = field(default_factory=list)
+    is_daily: bool = False
+    date_order: str | None = None
+
+
+def guess(preview: Preview) -> Guess:
+    samples = preview.samples([name for names in _NAMES.values() for name in names])
+    return _Guesser(preview, samples).guess()
+
+
+def _sql(column: str) -> str:
+    is_plain = re.fullmatch(r"[a-z_][a-z0-9_]*", column) and column not in _RESERVED
+    return column if is_plain else str(identifier(column))
+
+
+def _are_numbers(values: list[str]) -> bool:
+    return content(values) in ("whole", "number", "nothing")
+
+
+def _are_times(values: list[str]) -> bool:
+    if content(values) in ("time", "nothing"):
+        return True
+    big = sum(bool(re.fullmatch(r"\d{8,}(\.\d+)?", value)) for value in filled(values))
+    return 2 * big >= len(filled(values)) or time_spelling(values).form == "serial"
+
+
+def _wholes(values: list[str]) -> list[int]:
+    """Empty unless nearly all are small whole numbers."""
+    values = filled(values)
+    wholes = [int(m[1]) for value in values if (m := re.fullmatch(r"(\d{1,4})(\.0)?", value))]
+    return wholes if len(wholes) >= len(values) - 1 else []
+
+
+class _Guesser:
+    def __init__(self, preview: Preview, samples: Samples) -> None:
+        self.preview, self.samples = preview, samples
+        self.unused = list(samples)
+        self.result = Guess(columns=list(samples))
+
+    def guess(self) -> Guess:
+        mappings, doubts = self.result.mappings, self.result.doubts
+        self._time()
+        self._map("slot")
+        self._map("arm")
+        self._outcome()
+        self._position()
+        self._map("repeat", lambda values: bool(_wholes(values)))
+        if not isinstance(mappings.get("views"), str):
+            self._map("impression", lambda values: all(map(str.strip, values)))
+        if "arm" not in mappings:
+            doubts["arm"] = "the column that names the ad, article or other candidate"
+        if "slot" not in mappings:
+            doubts["slot"] = "the place where arms compete; left out, they all share one slot"
+        return self.result
+
+    def _find(self, meaning: str, fits: Callable[[list[str]], bool] | None = None) -> str | None:
+        def rank(column: str) -> int | None:
+            for name in (column, column.rpartition(".")[2]):
+                if (key := simplified(name.replace(".id", "id"))) in _NAMES[meaning]:
+                    return _NAMES[meaning].index(key)
+            return None
+
+        fitting = [column for column in self.unused if not fits or fits(self.samples[column])]
+        # An object that holds other keys is no column itself.
+        fitting = [column for column in fitting if "{}" not in self.samples[column]]
+        if ranked := [(at, column) for column in fitting if (at := rank(column)) is not None]:
+            return min(ranked)[1]
+        pattern = _IN_A_NAME.get(meaning)
+        near = [c for c in fitting if pattern and pattern.search(c.lower())]
+        near = [column for column in near if not _NOT_A_COUNT.search(column.lower())]
+        return near[0] if len(near) == 1 else None
+
+    def _map(self, meaning: str, fits: Callable[[list[str]], bool] | None = None) -> str | None:
+        if column := self._find(meaning, fits):
+            self.unused.remove(column)
+            self.result.mappings[meaning] = column
+        return column
+
+    def _time(self) -> None:
+        dated = [column for column in self.unused if content(self.samples[column]) == "time"]
+        column = self._find("time", _are_times) or (dated[0] if len(dated) == 1 else None)
+        if not column:
+            self._time_from_parts()
+            return
+        self.unused.remove(column)
+        values = self.samples[column]
+        spelling = time_spelling(values)
+        if spelling.needs_order:
+            self.result.date_order = self.preview.date_order(column)
+        finer = self._with_hour(column) if spelling.days_only else None
+        self.result.mappings["time"] = finer or column
+        moments = [value for value in filled(values) if value[0].isdigit()]
+        midnights = [re.search(r"[ T]0?0:00(:00(\.0+)?)?(Z|\+00(:00)?| UTC)?$", m) for m in moments]
+        self.result.is_daily = not finer and (
+            spelling.days_only or (len(midnights) > 1 and all(midnights))
+        )
+
+    def _with_hour(self, day: str) -> Expression | None:
+        for column in self.unused:
+            values = filled(self.samples[column])
+            is_named = simplified(column) in (*_NAMES["hour"], "time", "timeofday")
+            if is_named and values and re.fullmatch(r"\d\d?:\d\d[\d:. apmAPM]*", values[0]):
+                return Expression(f"concat({self._text(day)}, ' ', {self._text(column)})")
+        hour = self._find("hour", lambda values: max(_wholes(values), default=99) <= 23)
+        if not hour:
+            return None
+        if time_spelling(self.samples[day]).form == "compact":
+            return Expression(f"CAST({_sql(day)} AS BIGINT) * 100 + CAST({_sql(hour)} AS INTEGER)")
+        return Expression(f"concat({self._text(day)}, ' ', {self._text(hour)}, ':00')")
+
+    def _text(self, column: str) -> str:
+        is_strict = self.preview.database.dialect == "trino"
+        return f"CAST({_sql(column)} AS VARCHAR)" if is_strict else _sql(column)
+
+    def _time_from_parts(self) -> None:
+        columns = {simplified(column): column for column in self.unused}
+        self.result.doubts["time"] = "the column that says when each row happened"
+        if not {"month", "day"} <= columns.keys():
+            return
+        self.result.is_daily = "hour" not in columns
+        day, month = self._text(columns["day"]), self._text(columns["month"])
+        year = self._text(columns["year"]) if "year" in columns else "'YYYY'"
+        first, last = (year, day) if _wholes(self.samples[columns["month"]]) else (day, year)
+        hour = f", ' ', {self._text(columns['hour'])}, ':00'" if "hour" in columns else ""
+        sql = f"concat({first}, '-', {month}, '-', {last}{hour})"
+        if "year" in columns:
+            self.result.mappings["time"] = Expression(sql)
+            del self.result.doubts["time"]
+        else:
+            self.result.doubts["time"] = f'the rows have no year; put it in {{ sql = "{sql}" }}'
+
+    def _outcome(self) -> None:
+        mappings, doubts = self.result.mappings, self.result.doubts
+        self._map("views", _are_numbers)
+        if clicks := self._map("clicks", _are_numbers):
+            if "views" not in mappings and max(_wholes(self.samples[clicks]), default=0) > 1:
+                doubts["views"] = "the rows look like counts; left out, each is one view"
+        elif clicked_at := self._find("click time"):
+            mappings["clicks"] = Expression(f"{_sql(clicked_at)} IS NOT NULL")
+        elif reward := self._map("reward", _are_numbers):
+            if set(self.preview.common_values(reward)) <= {"", "0", "1", "0.0", "1.0"}:
+                mappings["clicks"] = mappings.pop("reward")
+        elif "views" in mappings or not self._separate_rows():
+            doubts["clicks"] = "the column that counts clicks, or is true for a click"
+
+    def _separate_rows(self) -> bool:
+        """Find a column that says whether a row is a view or a click."""
+        for column in self.unused:
+            values = set(map(simplified, self.samples[column]))
+            if not any(word.fullmatch(value) for word in _WORDS.values() for value in values):
+                continue
+            common = self.preview.common_values(column)
+            for meaning, word in _WORDS.items():
+                found = [value for value in common if word.fullmatch(simplified(value))]
+                if not found:
+                    found = [meaning.removesuffix("s")]
+                    self.result.doubts[meaning] = f"no row says so yet; '{found[0]}' is assumed"
+                test = f"= {literal(found)}" if len(found) == 1 else f"IN ({literal(found)})"
+                self.result.mappings[meaning] = Expression(f"{_sql(column)} {test}")
+            return True
+        return False
+
+    def _position(self) -> None:
+        column = self._map("position", lambda v: max(_wholes(v), default=999) < MAX_POSITIONS)
+        if column and 0 in _wholes(self.samples[column]):
+            self.result.mappings["position"] = Expression(f"{_sql(column)} + 1")
