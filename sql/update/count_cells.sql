@@ -1,0 +1,2 @@
+-- One row.
+SELECT count(*) AS cells FROM {{ schema }}.cells WHERE period = {{ period }}
