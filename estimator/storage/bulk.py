@@ -121,5 +121,13 @@ def write(database: Database, table: Sql, rows: pa.Table) -> None:
     with driver.cursor() as cursor, cursor.copy(statement) as copy:
         copy.write(encoder.write_header())
         for batch in rows.to_batches(BATCH_ROWS // 10):
-            copy.write(encoder.write_batch(batch.cast(schema)))
+            columns = list(map(_without_nul, batch.cast(schema).columns))
+            copy.write(encoder.write_batch(pa.record_batch(columns, schema=schema)))
         copy.write(encoder.finish())
+
+
+def _without_nul(column: pa.Array) -> pa.Array:
+    """PostgreSQL's text cannot hold NUL, and one junk id must not stop every run."""
+    import pyarrow.compute as pc
+
+    return pc.replace_substring(column, "\0", "\ufffd") if column.type == pa.string() else column
