@@ -2,7 +2,6 @@
 
 import re
 import uuid
-from collections import Counter
 
 import numpy as np
 import psycopg
@@ -40,8 +39,8 @@ def test_the_look_ups_give_the_published_shares(project, publish):
         (2, [row.arm for row in at_each_point(page) if row.position == 2]),
     ):
         assert len(arms) == 5000
-        seen = {name: count / 5000 for name, count in Counter(arms).items()}
-        assert seen == pytest.approx(shares(project, position=position), abs=1e-3)
+        for name, share in shares(project, position=position).items():
+            assert arms.count(name) / 5000 == pytest.approx(share, abs=1e-3)
 
 
 def test_the_grants_suffice_and_the_look_ups_use_an_index(postgres_url, tmp_path, monkeypatch):
