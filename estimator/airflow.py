@@ -1,0 +1,215 @@
+"""The Airflow DAGs. Each task is one step of the pipeline.
+
+No task reads its run's dates: the database decides what is due, so retries, manual runs and
+backfills in any order converge. The pipeline is imported inside the tasks, to keep parsing light.
+"""
+
+from __future__ import annotations
+
+import json
+import logging
+from collections import defaultdict
+from datetime import timedelta
+from functools import partial
+from math import ceil
+from typing import TYPE_CHECKING, Any
+
+from airflow.sdk import (
+    DAG,
+    Asset,
+    Connection,
+    CronTriggerTimetable,
+    MultipleCronTriggerTimetable,
+    get_current_context,
+    task,
+)
+from airflow.sdk.exceptions import (
+    AirflowFailException,
+    AirflowNotFoundException,
+    AirflowSkipException,
+)
+from msgspec import structs
+
+from estimator.errors import HeldError, PinnedError, SettingsError
+from estimator.settings import ConfigPath, Settings, load_settings
+
+if TYPE_CHECKING:
+    from estimator.pipeline import Job, Step
+
+__all__ = ["build_dags"]
+
+log = logging.getLogger(__name__)
+
+_RETRIES = {"retries": 3, "retry_delay": timedelta(minutes=1), "retry_exponential_backoff": 2.0}
+_NIGHTLY = "40 4 * * *"  # after every zone's clock change, and between most periods' runs
+_MINUTES_IN_DAY = 24 * 60
+# Extras that steer the providers' own hooks, and mean nothing to a driver.
+_HOOK_EXTRAS = {"cursor", "dialect", "placeholder", "sqlalchemy_scheme"}
+_TRINO_EXTRAS = {"protocol": "http_scheme", "jwt__token": "access_token"}
+
+
+def build_dags(
+    config: ConfigPath = None,
+    *,
+    schedule: Any = "period",
+    nightly_schedule: Any = _NIGHTLY,
+    **dag_arguments: Any,
+) -> tuple[DAG, DAG]:
+    """`<schema>_update` and `<schema>_nightly`, for `config` or else ESTIMATOR_CONFIG.
+
+    A schedule is anything that `DAG` takes, with cron expressions in the bandit's time zone.
+    Other arguments go to both DAGs.
+    """
+    settings = load_settings(config)
+    arguments = {"catchup": False, "max_active_runs": 1, "tags": ["ctr-estimator"], **dag_arguments}
+    arguments["default_args"] = _RETRIES | arguments.get("default_args", {})
+
+    def dag(name: str, when: Any, description: str) -> DAG:
+        described = {"description": description, **arguments}
+        return DAG(f"{settings.schema}_{name}", schedule=_timetable(when, settings), **described)
+
+    with dag("update", schedule, "Roll up, update and publish the allocation.") as update:
+        _update_and_publish(settings, after=_step_task(settings, "roll_up", "roll_up"))
+    with dag("nightly", nightly_schedule, "Reconcile with the source; prune history.") as nightly:
+        _update_and_publish(settings, after=_step_task(settings, "reconcile", "reconcile"))
+        _step_task(settings, "prune_history", "prune_history")  # waits on nothing that can be held
+    return update, nightly
+
+
+def _timetable(schedule: Any, settings: Settings) -> Any:
+    if not isinstance(schedule, str) or schedule in ("@once", "@continuous"):
+        return schedule
+    crons = _period_crons(settings.calendar.length) if schedule == "period" else [schedule]
+    kind = CronTriggerTimetable if len(crons) == 1 else MultipleCronTriggerTimetable
+    return kind(*crons, timezone=settings.timezone, run_immediately=True)
+
+
+def _period_crons(length: timedelta) -> list[str]:
+    """The first whole minute at or after each period's end. 90m, for one, needs two lines."""
+    seconds = int(length.total_seconds())
+    ends = {ceil(end / 60) % _MINUTES_IN_DAY for end in range(0, 86_400, seconds)}
+    minutes_by_hours = defaultdict(list)
+    for minute in range(60):
+        if hours := tuple(hour for hour in range(24) if hour * 60 + minute in ends):
+            minutes_by_hours[hours].append(minute)
+
+    def field(values: tuple[int, ...] | list[int], size: int) -> str:
+        return "*" if len(values) == size else ",".join(map(str, values))
+
+    return [
+        f"{field(minutes, 60)} {field(hours, 24)} * * *"
+        for hours, minutes in minutes_by_hours.items()
+    ]
+
+
+def _step_task(settings: Settings, task_id: str, step: str) -> Any:
+    @task(task_id=task_id)
+    def perform_step() -> None:
+        from estimator import pipeline
+
+        _perform(settings, getattr(pipeline, step))
+
+    return perform_step()
+
+
+def _update_and_publish(settings: Settings, after: Any) -> None:
+    shards = settings.airflow.draw_tasks
+    asset = Asset(f"{settings.schema}.allocation")
+
+    @task
+    def draw(shard: int) -> None:
+        from estimator.pipeline import draw_shard
+
+        log.info("Drawing part %d of %d", shard + 1, shards)
+        _perform(settings, partial(draw_shard, shard=shard, shards=shards), shared=True)
+
+    @task(inlets=[asset], outlets=[asset], max_active_tis_per_dag=1)
+    def announce() -> None:
+        _announce(settings, asset)
+
+    last = after >> _step_task(settings, "update", "advance")
+    if shards > 1:
+        last = last >> draw.expand(shard=list(range(shards)))
+    # A teardown runs after a hold too, which may publish changed arms, and cannot mask the failure.
+    last >> _step_task(settings, "publish", "publish") >> announce().as_teardown()
+
+
+def _announce(settings: Settings, asset: Asset) -> None:
+    """Asking what is live, not what this DAG run did, loses no publication to a crash."""
+    from estimator.pipeline.runs import find_run
+    from estimator.storage.state import read_state
+
+    live: dict[str, Any] = {}
+
+    def find_live_run(job: Job) -> None:
+        if run := find_run(job.database, read_state(job.database).live_run):
+            live["run_id"] = run.run_id
+            live["as_of"] = run.as_of and run.as_of.isoformat()
+            live["published_at"] = run.published_at.isoformat()
+
+    _perform(settings, find_live_run, shared=True)
+    context = get_current_context()
+    newest = context["inlet_events"][asset].ascending(False).limit(1)
+    if not live or any(event.extra == live for event in newest):
+        raise AirflowSkipException("No new allocation has been published.")
+    context["outlet_events"][asset].extra = live
+
+
+def _perform(settings: Settings, step: Step, *, shared: bool = False) -> None:
+    from estimator.cli.output import plain
+    from estimator.pipeline import Summary, perform
+    from estimator.pipeline.summary_text import describe
+
+    def say(line: str) -> None:
+        log.info("%s", plain(line))
+
+    summary = Summary()
+    try:
+        perform(_connected(settings), [step], progress=say, summary=summary, shared=shared)
+    except PinnedError as error:
+        raise AirflowSkipException(str(error)) from None
+    except (HeldError, SettingsError) as error:
+        raise AirflowFailException(plain(str(error))) from None  # a retry would end the same way
+    finally:
+        for line in summary.notes + describe(summary):
+            say(line)
+
+
+def _connected(settings: Settings) -> Settings:
+    """The settings, with the databases that `[airflow]` names by connection."""
+    if name := settings.airflow.connection:
+        settings = structs.replace(settings, database=_url(name, "airflow.connection"))
+    if name := settings.airflow.source_connection:
+        source = structs.replace(settings.source, database=_url(name, "airflow.source_connection"))
+        settings = structs.replace(settings, source=source)
+    return settings
+
+
+def _url(name: str, setting: str) -> str:
+    from sqlalchemy import URL
+
+    try:
+        connection = Connection.get(name)
+    except AirflowNotFoundException:
+        raise SettingsError(
+            f'{setting} = "{name}" is not an Airflow connection. Add it, or correct the name.'
+        ) from None
+    kind = (connection.conn_type or "").partition("+")[0]
+    if kind == "duckdb":
+        return f"duckdb:///{connection.host or connection.schema}"
+    if kind not in ("postgres", "postgresql", "trino"):
+        raise SettingsError(
+            f'The type of Airflow connection "{name}" is "{kind}". Make it postgres, duckdb or, '
+            "for a source, trino."
+        )
+    extras = dict(connection.extra_dejson)
+    extras |= extras.pop("sqlalchemy_query", {})
+    database = "/".join(part for part in (extras.pop("catalog", None), connection.schema) if part)
+    options = {
+        _TRINO_EXTRAS.get(key, key): value if isinstance(value, str) else json.dumps(value)
+        for key, value in extras.items()
+        if key not in _HOOK_EXTRAS
+    }
+    login = connection.login or None, connection.password or None
+    url = URL.create(kind, *login, connection.host or None, connection.port, database, options)
+    return url.render_as_string(hide_password=False)
