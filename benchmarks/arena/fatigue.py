@@ -58,10 +58,11 @@ class Audience:
         return Batch(pair, views.astype(float), clicks, repeat=repeat), float(views @ ctr)
 
 
-def fatigue_regret(seed: int, *, mapped: bool) -> float:
-    """Clicks lost to a server that knows every CTR and the rate, with `repeat` mapped or not."""
+def fatigue_regrets(seed: int) -> list[float]:
+    """Clicks lost to a server that knows every CTR and the rate, with `repeat` mapped and not."""
     world = stationary(np.random.default_rng([seed, 0]), SIZE)
-    return _best_clicks(world, seed) - _bandit_clicks(world, seed, mapped)
+    best = _best_clicks(world, seed)
+    return [best - _bandit_clicks(world, seed, mapped) for mapped in (True, False)]
 
 
 def _best_clicks(world: World, seed: int) -> float:
