@@ -41,7 +41,10 @@ def _connect_args(url: URL, read_only: bool) -> dict[str, Any]:
         case "postgresql":
             defaults = {"connect_timeout": 10, "keepalives_idle": 30, "client_encoding": "utf8"}
             return {key: value for key, value in defaults.items() if key not in url.query}
-    return {"timezone": "UTC"}
+    # Trino's dialect has no way to ask for TLS off port 443, and a password needs it.
+    secure = url.password or url.port == 443 or url.query.keys() & {"access_token", "cert"}
+    scheme = url.query.get("http_scheme", "https" if secure else "http")
+    return {"timezone": "UTC", "http_scheme": scheme}
 
 
 @contextmanager
