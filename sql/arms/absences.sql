@@ -23,7 +23,8 @@ onward AS (
         lead(period) OVER newest_first AS previous,
         max(period) OVER newest_first AS newest,
         count(*) OVER newest_first AS periods,
-        sum(views) OVER newest_first AS views
+        sum(views) OVER newest_first AS views,
+        sum(views) OVER (PARTITION BY slot) AS all_views
     FROM traffic
     WINDOW newest_first AS (PARTITION BY slot ORDER BY period DESC)
 ),
@@ -32,6 +33,15 @@ planned AS (
     SELECT slot, arm, avg(share) AS share
     FROM {{ schema }}.allocation_rows
     WHERE run_id = {{ live_run }} AND (slot, arm) IN (SELECT slot, arm FROM unseen)
+    GROUP BY slot, arm
+),
+
+-- Logs from before the first publication have no plan, so there an arm's share is what it had.
+past AS (
+    SELECT slot, arm, CAST(sum(views) AS DOUBLE PRECISION) AS views
+    FROM {{ schema }}.cells
+    WHERE {{ first == never + 1 }} AND period < {{ closed_before }}
+        AND (slot, arm) IN (SELECT slot, arm FROM unseen)
     GROUP BY slot, arm
 ),
 
@@ -46,8 +56,11 @@ totals AS (
         unseen.last_period,
         coalesce(earlier.first_missed, onward.period) AS first_missed,
         coalesce(earlier.missed_periods, 0) + coalesce(onward.periods, 0) AS missed_periods,
-        coalesce(earlier.owed_views, 0)
-            + coalesce(onward.views, 0) * coalesce(planned.share, {{ 1.0 }} / sizes.arms) AS owed_views,
+        coalesce(earlier.owed_views, 0) + coalesce(onward.views, 0) * coalesce(
+            planned.share,
+            past.views / nullif(onward.all_views - onward.views, 0),
+            {{ 1.0 }} / sizes.arms
+        ) AS owed_views,
         coalesce(earlier.retired, FALSE) AS retired,
         onward.newest
     FROM unseen
@@ -55,6 +68,7 @@ totals AS (
     LEFT JOIN onward ON onward.slot = unseen.slot
         AND coalesce(onward.previous, {{ first - 1 }}) = greatest(unseen.last_period, {{ first - 1 }})
     LEFT JOIN planned ON planned.slot = unseen.slot AND planned.arm = unseen.arm
+    LEFT JOIN past ON past.slot = unseen.slot AND past.arm = unseen.arm
     LEFT JOIN {{ schema }}.absences AS earlier ON earlier.slot = unseen.slot
         AND earlier.arm = unseen.arm AND earlier.last_period = unseen.last_period
 )
