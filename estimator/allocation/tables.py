@@ -58,7 +58,7 @@ class Table:
 
 
 def gamma_row(shape: Floats) -> Ints:
-    return (np.log1p(shape**-0.5) * GAMMA_ROWS_PER_UNIT).astype(np.int64)
+    return (np.log1p(np.fmax(shape, SMALLEST_SHAPE) ** -0.5) * GAMMA_ROWS_PER_UNIT).astype(np.int64)
 
 
 def gamma_frame(shape: Floats) -> tuple[Floats, Floats]:
@@ -77,7 +77,7 @@ def gamma_table(units: int) -> Table:
 
 
 def student_row(dof: Floats) -> Ints:
-    return np.minimum(STUDENT_ROWS / (1 + dof), STUDENT_ROWS - 1).astype(np.int64)
+    return np.fmin(STUDENT_ROWS / (1 + dof), STUDENT_ROWS - 1).astype(np.int64)
 
 
 def student_width(dof: Floats) -> Floats:

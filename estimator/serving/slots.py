@@ -4,7 +4,7 @@ from bisect import bisect
 from collections.abc import Container, Mapping
 from functools import cached_property
 from itertools import accumulate, islice
-from math import inf, log
+from math import inf, log2
 from random import random
 
 from xxhash import xxh64_intdigest
@@ -43,14 +43,18 @@ class Arms:
     def among(self, eligible: Container[str]) -> "Arms":
         return Arms({arm: share for arm, share in self.shares.items() if arm in eligible})
 
+    @cached_property
+    def _clocks(self) -> list[tuple[str, bytes, float]]:
+        return [(arm, arm.encode(), share) for arm, share in self.shares.items()]
+
     def _rendezvous(self, seed: int) -> str:
         """Each arm runs an exponential clock at the rate of its share, and the first to ring wins.
 
         A clock depends only on the visitor and its own arm, so other arms' changes leave it alone.
         """
         winner, best = self._arms[0], -inf
-        for arm, share in self.shares.items():
-            score = log((xxh64_intdigest(arm.encode(), seed) + 0.5) * _UNIT) / share
+        for arm, name, share in self._clocks:
+            score = (log2(xxh64_intdigest(name, seed) + 0.5) - 64.0) / share
             if score > best:
                 winner, best = arm, score
         return winner
@@ -87,6 +91,8 @@ class Pages:
         spare = [arm for arm in self.arms if arm in eligible]
         if not spare:
             return None
+        if len(spare) == len(self.arms):
+            return self
         weights: dict[Lineup, float] = {}
         for lineup, weight in self.weights.items():
             kept = [arm for arm in lineup if arm in eligible]

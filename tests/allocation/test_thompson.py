@@ -105,6 +105,13 @@ def test_extreme_posteriors_still_give_shares(positions):
             assert result.share.reshape(-1, 4).sum(axis=1) == pytest.approx(1, abs=1e-12)
 
 
+def test_a_posterior_that_is_no_number_cannot_pass_for_shares():
+    broken, fine = np.array([np.nan, 2.0]), np.ones(2)
+    with np.errstate(invalid="ignore"):
+        for posterior in Gamma(broken, fine), Gamma(fine, broken), StudentT(broken, fine, fine):
+            assert np.isnan(best(posterior)).all()
+
+
 def ragged(family, slots=60):
     rng = np.random.default_rng(3)
     slot = (3 * np.arange(slots)).repeat(rng.choice([1, 2, 3, 9, 20, 21], slots))

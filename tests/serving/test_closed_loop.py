@@ -15,13 +15,13 @@ def test_serving_logging_and_running_converge_on_the_best_arm(project):
     project.run(until=hour(0))
     client = Allocations.load(project.config, refresh_seconds=None)
     served = []
-    for number in range(10):
-        arms = [client.choose("home", key=f"{number}-{user}").arm for user in range(1500)]
+    for number in range(6):
+        arms = [client.choose("home", key=f"{number}-{user}").arm for user in range(2500)]
         events = [(hour(number), "home", arm, int(random.random() < CTR[arm])) for arm in arms]
         project.write(f"events/{number}.csv", events, ("ts", "slot", "arm", "clicks"))
         for step in RUN:  # one at a time, as the DAG's tasks do
             perform(project.settings, [step], until=hour(number + 1))
         assert client.refresh()
         served.append(Counter(arms))
-    assert max(served[0].values()) < 360
-    assert served[-1]["best"] > 0.9 * 1500
+    assert max(served[0].values()) < 580
+    assert served[-1]["best"] > 0.9 * 2500
