@@ -30,6 +30,7 @@ def _conjugate(evidence: Evidence, settings: ModelSettings) -> Beliefs:
     low, high = posterior.interval()
     return Beliefs(
         posterior=posterior,
+        coming=posterior,
         sampled=posterior,
         explore=np.full(evidence.slot.max(initial=-1) + 1, exploring.MOST_EXPLORE),
         columns={"mean": posterior.mean(), "mean_low": low, "mean_high": high, **columns},
@@ -51,8 +52,8 @@ def _adjusted_conjugate(
         traffic * _TYPICAL_CTR if settings.takes_rewards else per_period(evidence.sums["alpha"])
     )
     sharpening = exploring.sharpening(traffic[slot] / (views + 1), 1 - parameters.discount)
-    return Beliefs(
-        posterior=beliefs.posterior,
+    return replace(
+        beliefs,
         sampled=beliefs.posterior.sharpened(sharpening),
         explore=exploring.even_spread(clicks),
         columns={**beliefs.columns, "sharpening": sharpening},

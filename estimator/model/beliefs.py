@@ -22,6 +22,7 @@ class Beliefs:
     """What the model makes of the evidence."""
 
     posterior: Distribution  # gives `prob_best`
+    coming: Distribution  # gives `mean` and its interval: it adds the doubt that all arms share
     sampled: Distribution  # gives `share`; the same object unless draws are sharpened
     explore: Floats  # per slot; used where the settings leave `explore` out
     columns: Mapping[str, Floats]  # for `posterior`: mean, mean_low, mean_high and adjustments

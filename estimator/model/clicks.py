@@ -29,9 +29,9 @@ def believe_clicks(evidence: Evidence, parameters: Parameters, *, bounded: bool)
 
     # What all of a slot's arms share widens each interval, but cannot change which is best.
     apart = own + shared + dynamics.overdispersion
-    whole = distribution(mean, apart + tracker.slot_sd[0] ** 2 + dynamics.shared_swing)
+    coming = distribution(mean, apart + tracker.slot_sd[0] ** 2 + dynamics.shared_swing)
     apart += (tracker.slot_sd - tracker.least_slot_sd())[0] ** 2
-    low, high = whole.interval()
+    low, high = coming.interval()
 
     # Luck cannot be learned, so it is no reason to explore.
     slot_clicks = _clicks_per_period(evidence, parameters)
@@ -48,10 +48,11 @@ def believe_clicks(evidence: Evidence, parameters: Parameters, *, bounded: bool)
 
     return Beliefs(
         posterior=distribution(mean, apart),
+        coming=coming,
         sampled=distribution(mean * np.exp(exploring.OPTIMISM * np.sqrt(drawn)), drawn),
         explore=exploring.even_spread(slot_clicks, watch),
         columns={
-            "mean": whole.mean(),
+            "mean": coming.mean(),
             "mean_low": low,
             "mean_high": high,
             "slot_mean": np.exp(tracker.typical()[0], dtype=np.float64) * factor,

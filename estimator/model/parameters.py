@@ -6,7 +6,7 @@ from msgspec import Struct
 
 # Beside `alpha` and `gamma`, clicks and effective views are summed with these memories, in periods.
 # A memory of n periods is the discount 1 − 1/n.
-MEMORIES = (2, 10, 60, 1000)
+MEMORIES = (1, 6, 40, 1000)
 
 
 class Dynamics(Struct, frozen=True):

@@ -1,4 +1,4 @@
-"""The bounded part of the counts that the model learns from: recent periods of the busiest slots."""
+"""The bounded part of the counts that the model learns from: the busiest slots, lately."""
 
 from datetime import timedelta
 from typing import NamedTuple

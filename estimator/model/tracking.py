@@ -18,6 +18,7 @@ Singles = NDArray[np.float32]
 
 _FIRST_CTR = 0.01  # before any data; it counts for ten views
 _LEVEL_VARIANCE = 0.25  # of a slot's level before its data, and the most that any gap adds
+_SURPRISE = 0.05  # added doubt, which keeps the expansion near counts that nothing foretold
 _FAINT = 1e-9  # expected clicks that stand for none
 
 
@@ -148,7 +149,7 @@ class Tracker:
     def _residuals(self, stretch: Stretch, doubt: Singles) -> _Residuals:
         """Expands the Poisson likelihood about each pair's own Gamma-Poisson posterior mean."""
         luck = self._overdispersion / stretch.periods
-        shape = 1 / (doubt + luck)
+        shape = 1 / (doubt + (luck + _SURPRISE))
         expected = stretch.views * np.exp(self.log_ctr) + _FAINT
         fitted = expected * (stretch.clicks + shape) / (expected + shape)
         fitted = np.maximum(fitted, stretch.clicks - 4 * shape)  # for a wild excess of clicks

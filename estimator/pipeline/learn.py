@@ -13,7 +13,7 @@ from estimator.model.learning import Learner, was_restated
 from estimator.model.parameters import Parameters, Window
 from estimator.model.sample import MOST_PERIODS, SAMPLED_SLOTS, Cells, window_length
 from estimator.pipeline.job import Job
-from estimator.storage import Database
+from estimator.storage import Database, Sql
 from estimator.storage.state import State
 
 Periods = Sequence[Row[Any]]  # the newest first
@@ -54,7 +54,7 @@ def learn_parameters(
         _extend_sample(database, first, state.applied_before, periods)
 
     if may_learn and learner.needs_factors(parameters) and periods[0].period >= since:
-        factors = learner.period_factors(cells or _sample(database, first), parameters, since)
+        factors = learner.period_factors(cells or read_cells(database, first), parameters, since)
         rows = [{"period": period, "factor": factor} for period, factor in factors.items()]
         database.insert_rows(database.table("factors_by_period"), rows)
         parameters = replace(parameters, period_factor=factors.get(periods[0].period, 1.0))
@@ -84,7 +84,7 @@ def _sample_afresh(job: Job, periods: Periods) -> tuple[Cells, Window]:
     database.execute("update/sample_slots", first=first, last=last, most=SAMPLED_SLOTS)
     database.analyze(database.table("sampled_slots"), "slot")
     _extend_sample(database, first, None, periods)
-    return _sample(database, first), _window(periods, first, last)
+    return read_cells(database, first), _window(periods, first, last)
 
 
 def _extend_sample(
@@ -98,8 +98,9 @@ def _extend_sample(
     )
 
 
-def _sample(database: Database, first: int) -> Cells:
-    rows = database.arrow("update/sample", first=first)
+def read_cells(database: Database, first: int, query: Sql | None = None) -> Cells:
+    """The sample's cells, or a query's, from the period `first` on."""
+    rows = database.arrow("update/sample", query=query, first=first)
     codes, counts = Cells._fields[:5], Cells._fields[5:]
     return Cells._make(
         [np.asarray(rows[name], dtype=np.int64) for name in codes]

@@ -1,7 +1,11 @@
 {# discount^(the period's age). PostgreSQL raises on underflow, so what cannot matter becomes 0. #}
 {% macro fade(discount, period) %}
+{% if discount == 0 %}
+CASE WHEN {{ period }} = {{ closed_before - 1 }} THEN 1 ELSE 0 END
+{%- else %}
 CASE WHEN ({{ closed_before - 1 }} - {{ period }}) * ln({{ discount }}) > ln({{ negligible }})
     THEN power({{ discount }}, {{ closed_before - 1 }} - {{ period }}) ELSE 0 END
+{%- endif %}
 {%- endmacro %}
 
 {% macro unless_negligible(name) %}

@@ -113,9 +113,9 @@ def test_every_sum_equals_its_closed_form_after_late_rows(project):
         age = (hour(33) - start).total_seconds() / 3600
         weight = published["discount"][0] ** age
         terms = [weight * clicks, weight * views, weight * views * factor]
-        terms += [0.9**age * clicks, 0.9**age * views * factor]
+        terms += [(5 / 6) ** age * clicks, (5 / 6) ** age * views * factor]
         expected[slot, arm] = expected.get((slot, arm), 0) + np.array(terms)
-    names = ("alpha", "gamma", "effective_gamma", "clicks_10", "views_10")
+    names = ("alpha", "gamma", "effective_gamma", "clicks_6", "views_6")
     sums = np.array([published[name] for name in names]).T
     assert sums == pytest.approx(np.array([expected[key] for key in sorted(expected)]), rel=1e-9)
 

@@ -9,7 +9,7 @@
     "sharpening": "How many times smaller the variance of the draws behind share is than that of the posterior behind prob_best.",
 }) }}
 
-{% for n in (2, 10, 60, 1000) %}
+{% for n in (1, 6, 40, 1000) %}
 {{ describe_columns(beliefs, {
     "clicks_" ~ n: "Clicks with a memory of " ~ n ~ " periods: discounted by 1 - 1/" ~ n ~ " each period. Kept where the discount and the prior are both learned.",
     "views_" ~ n: "Views, weighted as for effective_gamma, with a memory of " ~ n ~ " periods.",

@@ -1,0 +1,223 @@
+"""The learned model recovers what made its data, and is sensible at the edges."""
+
+from dataclasses import replace
+from datetime import timedelta
+
+import numpy as np
+import pytest
+
+from estimator.allocation import allocate, prob_best
+from estimator.model.dynamics import learn_dynamics
+from estimator.model.online import OnlineModel
+from estimator.model.parameters import Dynamics
+from estimator.model.sample import Grid
+from estimator.settings.model import ModelSettings
+from estimator.simulation.bandit import Bandit
+from estimator.simulation.loop import play
+from estimator.simulation.worlds import WORLDS, Size
+
+HOUR = timedelta(hours=1)
+CLICK_FAMILIES = ["gamma_poisson", "beta_binomial"]
+
+
+def codes(slots, arms):
+    return np.repeat(np.arange(slots), arms), np.tile(np.arange(arms), slots)
+
+
+def fed(views, clicks, slots=1, period=HOUR, **settings):
+    """A model that has seen counts given as [periods, pairs]."""
+    views, clicks = np.array(views, dtype=float), np.array(clicks, dtype=float)
+    model = OnlineModel(ModelSettings(**settings), period, *codes(slots, views.shape[1] // slots))
+    for shown, clicked in zip(views, clicks, strict=True):
+        pair = np.flatnonzero(shown + clicked)
+        model.observe(pair, shown[pair], clicked[pair])
+    return model
+
+
+def outcome(model, slots, arms):
+    slot = codes(slots, arms)[0]
+    beliefs = model.beliefs(np.ones(len(slot), dtype=bool))
+    share = allocate(beliefs.sampled, slot, explore=beliefs.explore).share
+    best = prob_best(beliefs.posterior, slot)
+    return {**beliefs.columns, "share": share, "explore": beliefs.explore, "prob_best": best}
+
+
+def evenly(ctr, views, seed=0, **settings):
+    shown = np.full(np.shape(ctr), views)
+    return fed(shown, np.random.default_rng(seed).binomial(shown, ctr), **settings)
+
+
+def dynamics_of(log_ctr):
+    """Learned from scratch, from true log CTRs given as [periods, slots, arms]."""
+    periods, slots, arms = log_ctr.shape
+    views = np.full((periods, slots * arms), 20_000.0)
+    clicks = np.random.default_rng(1).poisson(views * 0.01 * np.exp(log_ctr).reshape(periods, -1))
+    return learn_dynamics(Grid(np.arange(periods), *codes(slots, arms), views, clicks), Dynamics())
+
+
+@pytest.mark.parametrize(("shared", "own"), [(0.4, 0.15), (0.0, 0.3)])
+def test_recovers_how_far_slots_agree(shared, own):
+    rng = np.random.default_rng(0)
+    quality = rng.normal(0, shared, 40)
+    learned = dynamics_of(np.tile(quality + rng.normal(0, own, (10, 40)), (20, 1, 1)))
+    assert learned.arm_variance == pytest.approx(quality.var(), rel=0.3, abs=0.01)
+    assert learned.pair_variance == pytest.approx(own**2, rel=0.25)
+
+
+def test_recovers_overdispersion_and_swings():
+    rng = np.random.default_rng(0)
+    steps = rng.normal(0, 0.1, (40, 1, 1))
+    luck = rng.normal(0, 0.15, (40, 10, 20))
+    learned = dynamics_of(rng.normal(0, 0.3, (10, 20)) + steps.cumsum(axis=0) + luck)
+    assert learned.overdispersion == pytest.approx(0.15**2, rel=0.2)
+    assert learned.shared_swing == pytest.approx(0.1**2, rel=0.6)
+    assert learned.slot_swing < 1e-3
+
+
+@pytest.mark.parametrize("name", ["drift", "abrupt"])
+def test_recovers_the_rate_and_kind_of_change(name):
+    world = WORLDS[name](np.random.default_rng(0), Size(slots=6, arms=40, periods=120))
+    learned = dynamics_of(np.log(world.ctr / 0.01).reshape(120, 6, 40))
+    step = 2 * learned.arm_variance * (learned.arm_drift + learned.arm_jumps)
+    step += 2 * learned.pair_variance * (learned.pair_drift + learned.pair_jumps)
+    assert step == pytest.approx(np.diff(np.log(world.ctr), axis=0).var(), rel=0.4)
+    assert (learned.arm_jumps > learned.arm_drift) == (name == "abrupt")
+
+
+@pytest.mark.parametrize("method", ["learned", "textbook"])
+@pytest.mark.parametrize("step", [0.01, 0.04])
+def test_the_discount_is_near_that_of_the_exact_filter(method, step):
+    rng = np.random.default_rng(0)
+    ctr = 0.02 * np.exp(rng.normal(0, step, (200, 20)).cumsum(axis=0))
+    exact_half_life = np.log(2) / (step * np.sqrt(1000 * ctr.mean()))
+    discount = evenly(ctr, 1000, method=method).parameters.discount
+    assert 0.5 < np.log(0.5) / np.log(discount) / exact_half_life < 2
+
+
+@pytest.mark.parametrize("name", ["stationary", "daily_cycle"])
+def test_arms_that_keep_their_order_get_a_long_half_life(name):
+    world = WORLDS[name](np.random.default_rng(0), Size(slots=1, periods=110))
+    assert evenly(world.ctr, 1000).parameters.discount > 0.5 ** (1 / 60)
+
+
+def test_rewards_near_a_billion_get_a_discount_that_suits_their_drift():
+    rng, discounts = np.random.default_rng(0), []
+    for step in (0.0, 0.2):
+        model = OnlineModel(ModelSettings(family="normal"), HOUR, *codes(1, 5))
+        for means in 1e9 + np.arange(5) + rng.normal(0, step, (60, 5)).cumsum(axis=0):
+            rewards = rng.normal(means, 1, (50, 5))
+            model.observe(
+                np.arange(5), np.full(5, 50.0), rewards.sum(0), spread=50 * rewards.var(0)
+            )
+        discounts.append(model.parameters.discount)
+    assert discounts[0] > 0.98
+    assert discounts[1] < 0.75
+
+
+def test_what_the_user_sets_stays_fixed():
+    prior = {"alpha": 2.0, "gamma": 100.0}
+    model = fed([[100, 0], [100, 0]], [[10, 0], [4, 0]], discount=0.5, prior=prior)
+    assert model.parameters.discount == 0.5
+    assert outcome(model, 1, 2)["mean"] == pytest.approx([(2 + 9) / (100 + 150), 0.02])
+
+
+@pytest.mark.parametrize("family", CLICK_FAMILIES)
+@pytest.mark.parametrize("ctr", [1e-4, 0.01, 0.5])
+def test_intervals_hold_the_truth(family, ctr):
+    truth = ctr * np.random.default_rng(1).uniform(0.5, 1.5, 300)
+    model = evenly(np.tile(truth, (16, 1)), int(5 / ctr), slots=15, family=family)
+    found = outcome(model, 15, 20)
+    assert np.mean((found["mean_low"] < truth) & (truth < found["mean_high"])) > 0.92
+    assert np.median(found["mean_high"] / found["mean_low"]) < 1.7
+
+
+@pytest.mark.parametrize("family", CLICK_FAMILIES)
+@pytest.mark.parametrize(
+    ("views", "clicks"),
+    [
+        ([[0, 0]], [[0, 0]]),
+        ([[500, 500]] * 3, [[0, 0]] * 3),
+        ([[0, 0]] * 2, [[3, 3]] * 2),
+        ([[9, 9]] * 3, [[9, 9]] * 3),
+        ([[1, 1]] * 3, [[0, 0], [5000, 5000], [0, 0]]),
+        ([[1e12, 1e12]] * 3, [[1e10, 1e10]] * 3),
+    ],
+    ids=["no views", "no clicks", "only clicks", "all clicked", "wild clicks", "huge"],
+)
+def test_equal_arms_share_equally_whatever_their_counts(family, views, clicks):
+    found = outcome(fed(views, clicks, family=family), 1, 2)
+    assert all(np.isfinite(column).all() for column in found.values())
+    assert found["share"] == pytest.approx([0.5, 0.5])
+    assert (found["mean"] > 0).all()
+    assert 0 < found["explore"][0] <= 0.02
+
+
+def test_a_lone_arm_has_the_whole_slot():
+    found = outcome(evenly(np.full((10, 1), 0.03), 10_000), 1, 1)
+    assert (found["share"], found["prob_best"]) == (1, 1)
+    assert found["mean"] == pytest.approx(0.03, rel=0.05)
+
+
+@pytest.mark.parametrize("family", CLICK_FAMILIES)
+@pytest.mark.parametrize("periods", [1, 10, 50])
+def test_a_proven_loser_gets_only_its_part_of_explore(family, periods):
+    views, clicks = [[10_000 / periods] * 2] * periods, [[0, 200 / periods]] * periods
+    found = outcome(fed(views, clicks, family=family), 1, 2)
+    assert found["share"][0] == pytest.approx(found["explore"][0] / 2, rel=0.01)
+
+
+@pytest.mark.parametrize("ctr", [[4, 4, 4, 4], [3, 3.5, 4, 5], [2, 3, 4, 8]])
+def test_a_new_arm_gets_a_fair_trial_without_taking_the_slot(ctr):
+    views = np.tile([2000] * 4 + [0], (48, 1))
+    clicks = np.random.default_rng(0).binomial(views, np.append(ctr, 0) / 1000)
+    assert 0.01 < outcome(fed(views, clicks), 1, 5)["share"][-1] < 0.5
+
+
+@pytest.mark.parametrize("agree", [True, False])
+def test_an_arm_brings_its_record_to_a_new_slot_as_far_as_slots_agree(agree):
+    rng = np.random.default_rng(0)
+    quality = rng.normal(0, 0.4, (1 if agree else 12, 10)) + np.zeros((12, 1))
+    quality[:, 0] = 0.7 if agree else quality[:, 0]
+    views = np.full((8, 120), 5000)
+    views[:, 0] = 0
+    clicks = rng.binomial(views, 0.01 * np.exp(quality).ravel())
+    found = outcome(fed(views, clicks, slots=12), 12, 10)
+    lift = np.exp(0.7 - quality.mean()) if agree else 1
+    assert found["mean"][0] / found["slot_mean"][0] == pytest.approx(lift, rel=0.12)
+
+
+def test_an_arm_shown_at_good_hours_does_not_look_better():
+    day = np.sin(2 * np.pi * np.arange(72) / 24)[:, None]
+    views = 20_000 * np.hstack([np.ones((72, 4)), day > 0, day <= 0]).astype(int)
+    clicks = np.random.default_rng(0).binomial(views, 0.01 * (1 + 0.5 * day))
+    by_day, by_night = outcome(fed(views, clicks), 1, 6)["mean"][-2:]
+    assert by_day == pytest.approx(by_night, rel=0.06)
+
+
+def test_an_arm_that_contradicts_its_past_is_forgotten_faster():
+    ctr = np.tile([0.02, 0.015, 0.012, 0.01], (103, 1))
+    ctr[100:, 0] = 0.008
+    found = outcome(evenly(ctr, 10_000), 1, 4)
+    assert found["mean"] == pytest.approx(ctr[-1], rel=0.2)
+    assert found["prob_jumped"][0] > 0.5 > found["prob_jumped"][1:].max()
+
+
+def test_after_a_long_silence_every_arm_is_tried_again():
+    model = evenly(np.tile([0.02, 0.005], (5, 1)), 10_000)
+    model.wait(100_000)
+    assert outcome(model, 1, 2)["share"] == pytest.approx([0.5, 0.5])
+
+
+def test_the_even_spread_shrinks_with_traffic():
+    spreads = [outcome(evenly(np.full((4, 5), 0.01), n), 1, 5)["explore"][0] for n in (10, 10**5)]
+    assert 0 < spreads[1] < spreads[0] <= 0.02
+
+
+@pytest.mark.parametrize("name", ["stationary", "abrupt"])
+def test_loses_fewer_clicks_than_the_textbook_model(name):
+    world = WORLDS[name](np.random.default_rng(0), replace(Size(), slots=10, periods=100))
+    learned, textbook = (
+        play(world, Bandit(world, ModelSettings(method=method)), np.random.default_rng(1)).regret
+        for method in ("learned", "textbook")
+    )
+    assert learned < 0.7 * textbook
