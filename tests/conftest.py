@@ -1,6 +1,7 @@
 import os
 import uuid
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from sqlalchemy import NullPool, create_engine, make_url
@@ -50,3 +51,15 @@ def real_data():
     if not (folder := os.environ.get("ESTIMATOR_TEST_DATA")):
         pytest.skip("ESTIMATOR_TEST_DATA does not name the folder of public click data")
     return Path(folder).resolve()
+
+
+@pytest.fixture
+def set_clock(monkeypatch):
+    """Gives a function that stops the pipeline's wall clock at a moment."""
+
+    def stop_at(moment):
+        monkeypatch.setattr(
+            "estimator.pipeline.job.datetime", SimpleNamespace(now=lambda _: moment)
+        )
+
+    return stop_at

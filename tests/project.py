@@ -10,6 +10,7 @@ import estimator
 from estimator.cli import main
 from estimator.settings import load_settings
 from estimator.storage import Sql, connect, parse_url
+from estimator.storage.templates import literal
 
 START = datetime(2024, 3, 1, tzinfo=UTC)
 COLUMNS = ("ts", "slot", "arm", "views", "clicks")
@@ -21,6 +22,9 @@ SOURCE = {
     "views": "views",
     "clicks": "clicks",
 }
+
+
+TABLE = {"path": None, "table": "events"}
 
 
 def hour(number):
@@ -67,7 +71,41 @@ class Project:
         arguments = [*map(str, arguments), "--config", str(self.config)]
         return CliRunner().invoke(main, arguments, catch_exceptions=False)
 
+    def connect(self):
+        return connect(parse_url(self.database, self.folder))
+
     def sql(self, statement):
-        with connect(parse_url(self.database, self.folder)) as database:
+        with self.connect() as database:
             result = database.result(Sql(statement))
             return result.all() if result.returns_rows else []
+
+    def rows(self, table, *columns):
+        """Some columns of one of the bandit's tables, as sorted tuples."""
+        names = ", ".join(f'"{column}"' for column in columns)
+        return sorted(map(tuple, self.sql(f"SELECT {names} FROM bandit.{table}")))
+
+    def counts(self):
+        """(views, clicks) by (period_start, slot, arm)."""
+        rows = self.sql(
+            "SELECT period_start, slot, arm, sum(views), sum(clicks) FROM bandit.counts "
+            "GROUP BY 1, 2, 3"
+        )
+        return {tuple(row[:3]): (int(row[3]), row[4]) for row in rows}
+
+    def posterior(self, column):
+        """One column of the live posterior, by (slot, arm)."""
+        return {row[:2]: row[2] for row in self.rows("posterior", "slot", "arm", column)}
+
+    def shares(self, position=1):
+        """The live shares by (slot, arm)."""
+        rows = self.rows("allocation", "position", "slot", "arm", "share")
+        return {(slot, arm): share for place, slot, arm, share in rows if place == position}
+
+    def load(self, rows, table="events", columns=None):
+        """Add rows to a table of the bandit's database, which is made if need be."""
+        columns = columns or "ts TIMESTAMPTZ, slot TEXT, arm TEXT, views BIGINT, clicks FLOAT8"
+        values = ", ".join(f"({literal(row)})" for row in rows)
+        self.sql(
+            f"CREATE TABLE IF NOT EXISTS {table} ({columns})"
+            + (f"; INSERT INTO {table} VALUES {values}" if rows else "")
+        )

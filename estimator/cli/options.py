@@ -8,6 +8,8 @@ import click
 from estimator.errors import SettingsError
 from estimator.settings import Settings
 
+_FIRST_YEAR = 1900
+
 config_option = click.option(
     "--config",
     type=click.Path(dir_okay=False, path_type=Path),
@@ -38,7 +40,9 @@ def parse_time(text: str | None, settings: Settings) -> datetime | None:
     try:
         moment = datetime.fromisoformat(text.strip())
     except ValueError:
+        moment = None
+    if moment is None or moment.year < _FIRST_YEAR:
         raise SettingsError(
             f'"{text}" is not a time. Write it like 2027-01-02 or 2027-01-02T15:00Z.'
-        ) from None
+        )
     return settings.calendar.localise(moment)

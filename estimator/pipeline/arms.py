@@ -6,7 +6,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from estimator.errors import EstimatorError
 from estimator.pipeline.digests import digest
 from estimator.pipeline.job import Job
 from estimator.sources import read_arms
@@ -22,11 +21,6 @@ class ArmsList:
 
 def list_arms(job: Job) -> ArmsList:
     listed = read_arms(job.database, job.settings)
-    if not listed.num_rows:
-        raise EstimatorError(
-            "The [arms] list is empty, so the last allocation stays. Restore its rows; to stop "
-            "serving, list the arms with active = false."
-        )
     moment = pa.scalar(job.started_at, listed["starts_at"].type)
     started = pc.less_equal(listed["starts_at"], moment).fill_null(True)
     not_ended = pc.greater(listed["ends_at"], moment).fill_null(True)

@@ -4,22 +4,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from itertools import pairwise
-from math import log
 
 import msgspec
 
+from estimator.pipeline.click_feed import SURPRISE, Silence, Traffic, remember, silent_stretch
 from estimator.pipeline.job import Job
+from estimator.pipeline.runs import find_run
 from estimator.settings.durations import format_duration, parse_duration
 from estimator.storage.state import State
 
 _RECENT_PERIODS = 1000
-_SURPRISE = 23  # minus the log of a chance of one in ten billion
-_DEAD_FEED_RATIO = 0.02
 _LEAST_REJECTED_VIEWS = 100
 _LEAST_SILENCE = timedelta(hours=3)
 _USUAL_GAPS_WITHIN = timedelta(days=30)
-
-Traffic = tuple[int, int, float]  # a period, its views and its clicks
 
 
 @dataclass(frozen=True)
@@ -35,13 +32,22 @@ class Totals(msgspec.Struct, frozen=True):
     rows_rejected: float = 0
     rejected_views: float = 0
     unsized_rows: float = 0
+    newest_period: int | None = None
+    # The part of the rejections that lies in periods after the last check's newest.
+    newer_views: float = 0
+    newer_unsized: float = 0
+
+
+class _Memory(msgspec.Struct, frozen=True):
+    passed: Totals = Totals()  # when the checks last passed
+    silence: Silence | None = None
 
 
 @dataclass(frozen=True)
 class Feed:
     checks: list[Check]
     fresh: bool
-    totals: Totals
+    memory: str  # for `state.checked_totals`, once the run is published or held
 
     @property
     def failures(self) -> str:
@@ -51,14 +57,23 @@ class Feed:
 def check_feed(job: Job, state: State) -> Feed:
     database, calendar = job.database, job.settings.calendar
     current = calendar.period_at(job.started_at)
-    rows = database.rows("checks/recent_periods", before=current + 1, most=_RECENT_PERIODS)
+    live, unpublished = find_run(database, state.live_run), 0
+    if live and live.as_of and state.closed_before is not None:
+        unpublished = max(state.closed_before - calendar.period_at(live.as_of), 0)
+    rows = database.rows(
+        "checks/recent_periods", before=current + 1, most=_RECENT_PERIODS, unpublished=unpublished
+    )
     recent = [(row.period, row.views, row.clicks) for row in rows]
     closed = [row for row in recent if state.closed_before and row[0] < state.closed_before]
+    memory = msgspec.json.decode(state.checked_totals or "{}", type=_Memory)
     before = max(job.horizon, state.closed_before or job.horizon)
-    totals = Totals(*map(float, database.row("checks/totals", before=before)))
+    row = database.row("checks/totals", before=before, last_checked=memory.passed.newest_period)
+    totals = msgspec.convert(row._asdict(), Totals, strict=False)
     freshness, fresh = _freshness(job, state, recent)
-    checks = [freshness, _click_feed(job, closed), _rejected(job, state, totals, closed)]
-    return Feed(checks, fresh, totals)
+    clicks, silence = _click_feed(job, closed, memory.silence)
+    checks = [freshness, clicks, _rejected(job, memory.passed, totals, closed)]
+    passed = totals if all(check.passed for check in checks) else memory.passed
+    return Feed(checks, fresh, msgspec.json.encode(_Memory(passed, silence)).decode())
 
 
 def _freshness(job: Job, state: State, recent: Sequence[Traffic]) -> tuple[Check, bool]:
@@ -75,7 +90,7 @@ def _freshness(job: Job, state: State, recent: Sequence[Traffic]) -> tuple[Check
         gap = max((later[0] - earlier[0] for later, earlier in pairwise(usual)), default=1)
         allowed = max(max(3, 2 * gap) * calendar.length, _LEAST_SILENCE)
         views_a_period = sum(row[1] for row in usual) / (newest - usual[-1][0] + 1)
-        busy = views_a_period * (silence / calendar.length) >= _SURPRISE
+        busy = views_a_period * (silence / calendar.length) >= SURPRISE
     fresh = silence <= allowed
     age = f"The newest period with events ended {format_duration(silence)} ago"
     if fresh or not busy or not state.seen_fresh or job.until is not None:
@@ -87,45 +102,31 @@ def _freshness(job: Job, state: State, recent: Sequence[Traffic]) -> tuple[Check
     return Check("fresh_source", False, detail), fresh
 
 
-def _click_feed(job: Job, closed: Sequence[Traffic]) -> Check:
-    """Looks for a stretch of newest periods with next to none of the clicks that it was due."""
+def _click_feed(
+    job: Job, closed: Sequence[Traffic], earlier: Silence | None
+) -> tuple[Check, Silence | None]:
     if not job.settings.checks.click_feed or job.settings.model.takes_rewards:
-        return Check("click_feed", True, "Not checked under these settings.")
-    all_views, all_clicks = sum(row[1] for row in closed), sum(row[2] for row in closed)
-    views = clicks = 0.0
-    for period, period_views, period_clicks in closed:
-        views, clicks = views + period_views, clicks + period_clicks
-        earlier_views, earlier_clicks = all_views - views, all_clicks - clicks
-        if not views:
-            continue
-        if not earlier_views or earlier_clicks <= 0:
-            break
-        expected = views * earlier_clicks / earlier_views
-        if clicks > _DEAD_FEED_RATIO * expected:
-            break
-        # The log likelihood ratio of two rates against one.
-        surprise = sum(
-            part * log(part / exposure * all_views / all_clicks)
-            for part, exposure in ((clicks, views), (earlier_clicks, earlier_views))
-            if part
-        )
-        if surprise > _SURPRISE:
-            return Check(
-                "click_feed",
-                False,
-                f"The click feed looks dead: since {job.as_of(period):%Y-%m-%d %H:%M} UTC, "
-                f"{views:,.0f} views brought {clicks:,.0f} clicks where {expected:,.0f} were due. "
-                "Repair the feed, or set checks.click_feed = false if this is right.",
-            )
-    return Check("click_feed", True, "Clicks keep up with views.")
+        return Check("click_feed", True, "Not checked under these settings."), None
+    if (stretch := silent_stretch(closed, earlier)) is None:
+        return Check("click_feed", True, "Clicks keep up with views."), None
+    silence = remember(stretch, closed, earlier)
+    if not silence.dead:
+        lag = format_duration(silence.lag * job.settings.calendar.length)
+        return Check("click_feed", True, f"Clicks run {lag} behind views."), silence
+    detail = (
+        f"The click feed looks dead: since {job.as_of(stretch.first):%Y-%m-%d %H:%M} UTC, "
+        f"{stretch.views:,.0f} views brought {stretch.clicks:,.0f} clicks where {stretch.due:,.0f} "
+        "were due. Repair the feed, or set checks.click_feed = false if this is right."
+    )
+    return Check("click_feed", False, detail), silence
 
 
-def _rejected(job: Job, state: State, totals: Totals, closed: Sequence[Traffic]) -> Check:
+def _rejected(job: Job, checked: Totals, totals: Totals, closed: Sequence[Traffic]) -> Check:
     """Weighs what was rejected since the checks last passed against what was used."""
-    checked = msgspec.json.decode(state.checked_totals or "{}", type=Totals)
     views_a_row = max(totals.views / max(totals.rows_read - totals.rows_rejected, 1), 1)
-    rejected = max(totals.rejected_views - checked.rejected_views, 0)
-    rejected += max(totals.unsized_rows - checked.unsized_rows, 0) * views_a_row
+    # A purge lowers the totals, and must not hide what is wrong with the new periods.
+    rejected = max(totals.rejected_views - checked.rejected_views, totals.newer_views)
+    rejected += max(totals.unsized_rows - checked.unsized_rows, totals.newer_unsized) * views_a_row
     used = max(totals.views - checked.views, closed[0][1] if closed else 0)
     share, limit = rejected / max(rejected + used, 1), job.settings.checks.max_rejected
     detail = f"Rejected rows held {share:.2%} of new views"

@@ -81,10 +81,13 @@ def _notes(job: Job, reading: Reading) -> list[str]:
         rows[rejection.reason] += rejection.rows_rejected
         examples.setdefault(rejection.reason, rejection.example.removeprefix(rejection.reason))
     notes = [
-        f"Rejected {count:,} rows: {reason} (for example {examples[reason].lstrip(':, ')})."
+        f"Rejected {count:,} row{'s' * (count > 1)}: {reason} "
+        f"(for example {examples[reason].lstrip(':, ')})."
         for reason, count in rows.most_common()
     ]
-    if reading.waiting_clicks:
+    if reading.waiting_clicks == 1:
+        notes.append("1 click is waiting for its view.")
+    elif reading.waiting_clicks:
         notes.append(f"{reading.waiting_clicks:,} clicks are waiting for their views.")
     if restated := reading.settled.restated:
         notes.append(f"Restated {_periods(job, restated)}.")

@@ -2,10 +2,12 @@
 
 import os
 from contextlib import suppress
+from pathlib import Path
 
+from estimator.errors import EstimatorError
 from estimator.pipeline.job import Job
 from estimator.pipeline.runs import find_run
-from estimator.storage import QueryError, published_folder
+from estimator.storage import Database, QueryError, published_folder
 from estimator.storage.state import read_state
 
 
@@ -24,9 +26,20 @@ def export_parquet(job: Job) -> None:
             values = {"paths": list(map(str, paths)), "publication": publication}
             if database.row("publish/exported", **values).files == len(paths):
                 return
-    folder.mkdir(parents=True, exist_ok=True)
-    if not has_slates:
-        (folder / "slates.parquet").unlink(missing_ok=True)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        _replace(database, dict(zip(names, paths, strict=True)), publication)
+        if not has_slates:
+            (folder / "slates.parquet").unlink(missing_ok=True)
+    except OSError as error:
+        raise EstimatorError(
+            f"Cannot write the Parquet copies in {folder}: {error.strerror}. Nothing was lost: "
+            "fix that and run again."
+        ) from None
+
+
+def _replace(database: Database, files: dict[str, Path], publication: str) -> None:
+    names, paths = list(files), list(files.values())
     drafts = [path.with_name(f".{path.name}.draft") for path in paths]
     try:
         for name, draft in zip(names, drafts, strict=True):

@@ -40,13 +40,15 @@ def health_of(database: Database, settings: Settings) -> Health:
     runs = database.rows("checks/last_runs", most=_RUNS_SHOWN)
     checks = {row.name: Check(*row) for row in database.rows("checks/latest")}
     # Time passes between runs, so a scheduler that has stopped shows here as a stale source.
-    checks["fresh_source"] = check_feed(job, state).checks[0]
+    feed = check_feed(job, state)
+    checks["fresh_source"] = feed.checks[0]
     first = [_publication(live, state.pinned_run), *(_last_run(job, run) for run in runs[:1])]
-    serving = Check("serving", *serving_check(database, settings))
+    if feed.fresh:  # replayed history was never served from these shares
+        checks["serving"] = Check("serving", *serving_check(database, settings))
     return Health(
         state.live_run,
         live.as_of if live else None,
-        [*first, *checks.values(), serving],
+        [*first, *checks.values()],
         [run._asdict() for run in runs],
     )
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 from typing import TYPE_CHECKING
 
-import msgspec
 from msgspec import structs
 
 from estimator.errors import HeldError, PinnedError
@@ -97,7 +96,7 @@ def _publish_new_evidence(
             drawn = draw(job, run.run_id, current_pairs(job, listed), basis.parameters, basis.as_of)
         checks = share_checks(drawn.conflicts)
         record_checks(job, run, feed.checks + checks)
-        change_state(database, state, checked_totals=msgspec.json.encode(feed.totals).decode())
+        change_state(database, state, checked_totals=feed.memory)
         go_live(job, state, run, basis, drawn.pairs)
     summarise(job, run, "published", basis.as_of)
     job.summary.notes += [check.detail for check in checks if not check.passed]
@@ -141,6 +140,7 @@ def _hold(
     with job.database.transaction():
         run = end_unpublished(job, "held", str(held), as_of=basis.as_of)
         record_checks(job, run, feed.checks)
+        change_state(job.database, state, checked_totals=feed.memory)
     summarise(job, run, "held", basis.as_of)
     if state.pinned_run:
         from estimator.pipeline.rollback import republish

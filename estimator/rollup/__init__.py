@@ -3,9 +3,11 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from estimator.errors import EstimatorError
+from estimator.errors import EstimatorError, SettingsError
 from estimator.rollup.files import Folder, roll_up_files
 from estimator.rollup.layout import changed_settings, layout_of, refuse_changed_layout
+from estimator.rollup.ledger import read_parts
+from estimator.rollup.purges import lost_events
 from estimator.rollup.reading import Reading, Request
 from estimator.rollup.tables import roll_up_table
 from estimator.rollup.tallies import Tallier
@@ -15,14 +17,19 @@ from estimator.storage.state import State, change_state, read_state
 
 __all__ = ["Reading", "Request", "count_afresh", "count_events"]
 
-_DERIVED_TABLES = ("files", "parts", "rejections", "periods", "cells", "amendments", "absences")
-_WIDEST_ZONE_GAP = 26 * 3600
+_LEDGER_TABLES = ("files", "parts", "rejections")
+_DERIVED_TABLES = (*_LEDGER_TABLES, "periods", "cells", "amendments", "evidence", "absences")
 
 
 @contextmanager
 def _tallier(database: Database, settings: Settings) -> Iterator[Tallier]:
     source = settings.source
     elsewhere = source.database
+    if settings.airflow.source_connection and not elsewhere:
+        raise SettingsError(
+            "airflow.source_connection names the source's database, and only Airflow can look it "
+            "up. Set source.database to the same database."
+        )
     if source.path and database.dialect != "duckdb":
         elsewhere = "duckdb:///:memory:"
     url = parse_url(elsewhere, settings.root) if elsewhere else database.url
@@ -74,19 +81,10 @@ def count_afresh(
     if not changed:
         change_state(database, state, recompute=True, pruned_before=None)
         return count_events(database, settings, request, None, progress)
-    before, files = database.row("ledger/extent"), database.rows("ledger/files")
+    before = read_parts(database, since=None)
     _forget_counts(database, state)
     reading = count_events(database, settings, request, None, progress)
-    after = database.row("ledger/extent")
-    slack = _WIDEST_ZONE_GAP if {"source.time", "source.timezone", "timezone"} & set(changed) else 0
-    starts_later = before.first_event is not None and (
-        after.first_event is None or after.first_event > before.first_event + slack
-    )
-    if "source.time" in changed:  # a corrected mapping may move every event
-        starts_later = starts_later and after.rows_read < before.rows_read
-    gone = {row.file for row in files} - {row.file for row in database.rows("ledger/files")}
-    shrunk = starts_later or (gone and after.rows_read != before.rows_read)
-    if (before.purged_parts or shrunk) and not request.force:
+    if not request.force and lost_events(before, read_parts(database, since=None), changed):
         raise EstimatorError(
             "Some counted events are no longer in the source, and a rebuild under the new "
             f"{' and '.join(changed)} would lose their counts. Nothing was changed. Restore the "

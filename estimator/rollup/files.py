@@ -6,8 +6,9 @@ from msgspec import structs
 
 from estimator.rollup import impressions
 from estimator.rollup.cells import Plan, settle
-from estimator.rollup.copies import judge
+from estimator.rollup.copies import Change, judge
 from estimator.rollup.ledger import LedgerChange, Part, by_period, read_parts, record
+from estimator.rollup.purges import trimmed_parts
 from estimator.rollup.reading import Reading, Request
 from estimator.rollup.tallies import Survey, Tallier
 from estimator.settings import Settings
@@ -51,9 +52,10 @@ def roll_up_files(
     if settings.source.impression:
         plan, protected = _plan_impressions(tallier, review, reading)
     else:
-        plan, protected = _plan_rows(tallier, review), set(review.purged)
+        plan, protected = _plan_rows(tallier, review), review.purged
     reading.settled = settle(tallier, state, plan, lambda _: set() if request.force else protected)
 
+    reading.settled.kept |= review.refused
     record(database, review.ledger_change(plan.recount - reading.settled.kept))
     database.execute("ledger/forget_files", files=sorted(folder.changed | folder.missing))
     stamps = [{"file": file.name, "stamp": file.stamp} for file in changed]
@@ -74,64 +76,54 @@ class _Review:
     def __init__(
         self, database: Database, request: Request, folder: Folder, survey: Survey
     ) -> None:
-        self.folder, self.survey = folder, survey
-        self.plan = Plan()
-        self.added: list[Part] = []
-        self.purged: dict[int, list[Part]] = {}
-        self._moved = folder.changed | folder.missing
-        before = read_parts(database, files=sorted(self._moved))
+        self.folder, self.survey, self._force = folder, survey, request.force
+        self.moved = folder.changed | folder.missing
+        before = read_parts(database, files=sorted(self.moved))
         self._timeless = [part for part in before if part.period is None]
+        before = [part for part in before if part.period is not None and not part.purged]
         now = by_period(survey.parts.values())
-        periods = by_period(part for part in before if not part.purged).keys() | now.keys()
-        asked: Collection[int] = ()
-        if request.reread:
-            asked = by_period(read_parts(database, since=request.since)).keys()
-        self.periods = periods | set(asked)
+        asked = set(by_period(read_parts(database, since=request.since) if request.reread else []))
+        self.periods = by_period(before).keys() | now.keys() | asked
         self.stored = by_period(read_parts(database, periods=sorted(self.periods)))
-        self._earliest = _earliest_event(database, survey, self._moved)
-        for period in self.periods:
-            self._review(period, now[period], asked=period in asked)
+        still_there = [part for part in before if part.file in folder.changed]
+        self._trimmed = trimmed_parts(database, still_there, survey, self.moved)
+        self._verdicts = verdicts = judge(
+            {period: self._change(period, now[period], period in asked) for period in self.periods}
+        )
+        self.plan = Plan(recount={period for period in verdicts if verdicts[period].recount})
+        extended = self.periods - self.plan.recount
+        self.added = [part for period in extended for part in verdicts[period].added]
+        self.plan.extend = set(by_period(self.added))
+        self.purged = {period for period in verdicts if verdicts[period].purged}
+        self.refused = asked - self.plan.recount
 
-    def _review(self, period: int, now: list[Part], *, asked: bool) -> None:
-        gone, steady, rewritten = [], [], asked
+    def _change(self, period: int, now: list[Part], asked: bool) -> Change:
+        change = Change(asked=asked, rewritten=asked and self._force)
         for part in self.stored[period]:
-            if part.purged or part.file in self.folder.missing:
-                gone.append(part)
-            elif part.file not in self._moved or part.same_rows(self.survey.parts.get(part.key)):
-                steady.append(part)
-            elif part.span[0] < self._earliest:  # a rolling export has dropped its oldest rows
-                gone.append(part)
+            if part.purged or part.file in self.folder.missing or part in self._trimmed:
+                change.gone.append(part)
+            elif part.file not in self.moved or part.same_rows(self.survey.parts.get(part.key)):
+                change.steady.append(part)
             else:
-                rewritten = True
-        unchanged = {part.file for part in steady}
-        fresh = [part for part in now if part.file not in unchanged]
-        verdict = judge(gone=gone, fresh=fresh, steady=steady, rewritten=rewritten)
-        if verdict.purged:
-            self.purged[period] = verdict.purged
-        if verdict.recount:
-            self.plan.recount.add(period)
-        elif verdict.added:
-            self.plan.extend.add(period)
-            self.added += verdict.added
+                change.rewritten = True
+        unchanged = {part.file for part in change.steady}
+        change.fresh = [part for part in now if part.file not in unchanged]
+        return change
 
     def ledger_change(self, recounted: set[int]) -> LedgerChange:
-        """A period that was recounted holds the present files' rows and no others."""
         stored = [part for period in self.periods for part in self.stored[period]]
-        stale = [part for part in stored if part.purged or part.file in self._moved]
+        stale = [part for part in stored if part.purged or part.file in self.moved]
+        # A file that was cut short shares its key with what it lost.
+        keys = {part.key for part in stale if part.file not in self.moved}
+        untouched = [part for part in stored if part.key in keys and not part.purged]
         purged = [
             structs.replace(part, purged=True)
-            for period, parts in self.purged.items()
-            if period not in recounted
-            for part in parts
+            for period, verdict in self._verdicts.items()
+            if not (period in recounted and (self._force or verdict.repeated))
+            for part in verdict.purged
         ]
-        parts = [*self.survey.parts.values(), *purged]
+        parts = [*self.survey.parts.values(), *untouched, *purged]
         return LedgerChange(stale + self._timeless, parts, self.survey.rejections)
-
-
-def _earliest_event(database: Database, survey: Survey, moved: set[str]) -> float:
-    untouched = database.row("ledger/first_event", other_than=sorted(moved)).first_event
-    times = [untouched, *(part.first_event for part in survey.parts.values())]
-    return min((time for time in times if time is not None), default=float("inf"))
 
 
 def _plan_rows(tallier: Tallier, review: _Review) -> Plan:
@@ -139,17 +131,21 @@ def _plan_rows(tallier: Tallier, review: _Review) -> Plan:
     for period, parts in by_period(review.added).items():
         for part in parts:
             plan.pick(review.survey, part.file, period)
-    neighbours = {
-        part.file for period in plan.recount for part in review.stored[period] if not part.purged
-    }
-    surveys = [review.survey]
-    if files := folder.files(neighbours - folder.changed):
+    for file, touched in review.survey.parts:
+        if touched in plan.recount:
+            plan.pick(review.survey, file, touched)
+    # Only what the ledger knows of: rows that a neighbour has gained since the listing are new.
+    neighbours = [
+        (part.file, period)
+        for period in plan.recount
+        for part in review.stored[period]
+        if not part.purged and part.file not in review.moved
+    ]
+    if files := folder.files({file for file, _ in neighbours}):
         with file_events(tallier.engine, tallier.settings, files) as events:
-            surveys.append(tallier.tally(events, [file.name for file in files], plan.recount))
-    for survey in surveys:
-        for file, touched in survey.parts:
-            if touched in plan.recount:
-                plan.pick(survey, file, touched)
+            tallied = tallier.tally(events, [file.name for file in files], plan.recount)
+        for file, period in neighbours:
+            plan.pick(tallied, file, period)
     return plan
 
 
@@ -159,9 +155,8 @@ def _plan_impressions(tallier: Tallier, review: _Review, reading: Reading) -> tu
         return Plan(), set()
     reach = impressions.reach(tallier.settings)
     stored = read_parts(tallier.database, since=min(changed) - 2 * reach)
-    moved = review.folder.changed | review.folder.missing
     present = by_period(
-        [part for part in stored if not part.purged and part.file not in moved]
+        [part for part in stored if not part.purged and part.file not in review.moved]
         + list(review.survey.parts.values())
     )
     plan = Plan(recount=changed | impressions.near(present, changed, reach))
@@ -173,7 +168,7 @@ def _plan_impressions(tallier: Tallier, review: _Review, reading: Reading) -> tu
         for period in plan.recount:
             plan.pick(tallied, "", period)
     purged_earlier = by_period(part for part in stored if part.purged).keys() - review.periods
-    purged = purged_earlier | review.purged.keys()
+    purged = purged_earlier | review.purged
     # A purged file may have held the clicks of earlier periods' views.
     return plan, impressions.near(
         plan.recount, {period - reach // 2 for period in purged}, reach // 2

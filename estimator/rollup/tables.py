@@ -1,14 +1,13 @@
 """Rolling up a table or query: count new periods, and recount those whose checksum has moved."""
 
 from collections.abc import Callable, Collection, Sequence
-from datetime import timedelta
-from itertools import pairwise
 
 from msgspec import structs
 
 from estimator.rollup import impressions
 from estimator.rollup.cells import Plan, settle
 from estimator.rollup.ledger import LedgerChange, Part, by_period, read_parts, record, spans
+from estimator.rollup.purges import purge_edge, without_strays
 from estimator.rollup.reading import Reading, Request
 from estimator.rollup.tallies import Survey, Tallier
 from estimator.sources import table_events
@@ -16,7 +15,6 @@ from estimator.storage import Sql
 from estimator.storage.state import State
 
 Span = tuple[int | None, int]  # first and last period; None is the beginning of time
-_STRAY_GAP = timedelta(days=365)
 
 
 def roll_up_table(
@@ -30,7 +28,7 @@ def roll_up_table(
     every period that a failed check has held back."""
     database, settings = tallier.database, tallier.settings
     closed, reach = state.closed_before, impressions.reach(settings)
-    last = max(request.horizon, closed or request.horizon) - 1 + reach
+    last = (request.horizon if closed is None else max(request.horizon, closed)) - 1 + reach
     first = None
     if trusted_before is not None:
         first = trusted_before - settings.periods_in(settings.source.look_back)
@@ -136,34 +134,17 @@ def _tally_impressions(
 
 def _purged(tallier: Tallier, lowered: set[int]) -> set[int]:
     """Those at or before the earliest remaining event, and those known to be purged already."""
-    stored = {
-        period: part
-        for period, (part,) in by_period(read_parts(tallier.database, since=None)).items()
-    }
-    gap = tallier.settings.calendar.periods_in(_STRAY_GAP)
-    # An event dated 1970 may outlive a purge, and would hide it.
-    strays = {period for period, following in pairwise(sorted(stored)) if following - period > gap}
-    candidates = sorted(
-        period for period, part in stored.items() if part.rows_read and period not in strays
-    )
-    earliest = max(lowered)
-    # Most tables still hold their oldest period, which spares reading the others.
-    for tried in (candidates[:1], [period for period in candidates[1:] if period < max(lowered)]):
-        if tried and (remaining := _remaining(tallier, stored, tried)):
-            earliest = min(remaining)
-            break
-    return {
-        period
-        for period in lowered
-        if period <= earliest or (period in stored and stored[period].purged)
-    }
+    parts = read_parts(tallier.database, since=None)
+    stored = {period: part for period, (part,) in by_period(parts).items()}
+    newest = max(lowered)
+    earlier = sorted(period for period in by_period(without_strays(parts)) if period < newest)
 
+    def holds(periods: list[int]) -> dict[int, Part]:
+        found = tallier.survey(_events(tallier, [(periods[0], periods[-1])]), [""]).parts
+        return {period: part for (_, period), part in found.items() if period is not None}
 
-def _remaining(tallier: Tallier, stored: dict[int, Part], periods: list[int]) -> list[int]:
-    """The periods that still hold events which were counted, not just late arrivals."""
-    found = tallier.survey(_events(tallier, [(periods[0], periods[-1])]), [""]).parts
-    return [
-        period
-        for period in periods
-        if (part := found.get(("", period))) and set(part.span) & set(stored[period].span)
-    ]
+    known = {period for period in lowered if period in stored and stored[period].purged}
+    if not lowered - known:
+        return known
+    edge = purge_edge({period: stored[period] for period in earlier}, holds)
+    return known | {period for period in lowered if edge is None or period <= edge}

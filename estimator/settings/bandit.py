@@ -1,6 +1,7 @@
 """One bandit's settings, whole."""
 
 import re
+from contextlib import suppress
 from datetime import timedelta
 from functools import cached_property
 from pathlib import Path
@@ -20,18 +21,20 @@ from estimator.settings.sections import (
 )
 from estimator.settings.source import Location, SourceSettings
 
+DEFAULT_DATABASE = "duckdb:///estimator.duckdb"
+
 
 def parse_zone(name: str, setting: str) -> ZoneInfo:
-    try:
-        return ZoneInfo(name)
-    except (ZoneInfoNotFoundError, ValueError, OSError):
-        raise SettingsError(
-            f'{setting} = "{name}" is not a time zone. Use a name such as "UTC" or "Asia/Tokyo".'
-        ) from None
+    with suppress(ZoneInfoNotFoundError, ValueError, OSError):
+        if name != "localtime":  # whatever this machine's zone happens to be
+            return ZoneInfo(name)
+    raise SettingsError(
+        f'{setting} = "{name}" is not a time zone. Use a name such as "UTC" or "Asia/Tokyo".'
+    )
 
 
 class Settings(Struct, frozen=True, kw_only=True, dict=True):
-    database: str = "duckdb:///estimator.duckdb"
+    database: str = DEFAULT_DATABASE
     schema: str = "bandit"
     period: str = "1h"
     timezone: str = "UTC"

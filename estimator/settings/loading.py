@@ -14,6 +14,8 @@ from estimator.settings.bandit import Settings
 
 ConfigPath = str | os.PathLike[str] | None
 
+_ESCAPED = re.compile(r"[\x00-\x1f]")
+
 
 def config_path(path: ConfigPath = None) -> Path:
     return Path(path or os.environ.get("ESTIMATOR_CONFIG") or "estimator.toml").absolute()
@@ -22,7 +24,7 @@ def config_path(path: ConfigPath = None) -> Path:
 def load_settings(path: ConfigPath = None) -> Settings:
     file = config_path(path)
     values = _read(file)
-    _refuse_unknown_keys(values, Settings, section="")
+    _check_keys(values, Settings, section="")
     if url := os.environ.get("ESTIMATOR_DATABASE_URL"):
         values["database"] = url
     try:
@@ -66,15 +68,22 @@ def _keys(struct: type[msgspec.Struct]) -> dict[str, type[msgspec.Struct] | None
     }
 
 
-def _refuse_unknown_keys(
-    values: dict[str, Any], struct: type[msgspec.Struct], section: str
-) -> None:
+def _check_keys(values: dict[str, Any], struct: type[msgspec.Struct], section: str) -> None:
     known = _keys(struct)
     for key, value in values.items():
         if key not in known:
             raise SettingsError(f"Unknown setting {section}{key}. {_suggestion(key, list(known))}")
-        if (inner := known[key]) and isinstance(value, dict):
-            _refuse_unknown_keys(value, inner, f"{section}{key}.")
+        items = value if isinstance(value, list) else [value]
+        if not items or "" in items:
+            raise SettingsError(f"{section}{key} is empty. Give it a value, or leave it out.")
+        if key in ("path", "database") and isinstance(value, str) and _ESCAPED.search(value):
+            raise SettingsError(
+                f"{section}{key} holds a backslash that TOML reads as an escape, such as \\t or "
+                "\\n. Put the value in 'single quotes'."
+            )
+        for item in items:
+            if (inner := known[key]) and isinstance(item, dict):
+                _check_keys(item, inner, f"{section}{key}.")
 
 
 def _suggestion(key: str, known: list[str]) -> str:

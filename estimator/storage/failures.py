@@ -42,25 +42,30 @@ def explained(url: URL) -> Iterator[None]:
         raise _explain(error, url) from None
 
 
+def _first_paragraph(text: str) -> str:
+    return " ".join(re.split(r"\n\n|\nLINE \d+:", text)[0].split()).rstrip(".")[:600]
+
+
 def _explain(error: Exception, url: URL) -> EstimatorError:
-    text = without_secrets(str(error.orig if isinstance(error, DBAPIError) else error), url)
-    cause = " ".join(re.split(r"\n\n|\nLINE \d+:", text)[0].split()).rstrip(".")[:600]
+    raised = str(error.orig if isinstance(error, DBAPIError) else error)
+    # A password may be a common word, so the kind of failure is told before it is hidden.
+    text, cause = _first_paragraph(raised), _first_paragraph(without_secrets(raised, url))
     name = describe(url)
-    if _LOCKED.search(cause):
+    if _LOCKED.search(text):
         return UnavailableError(
             f"{name} is locked by another program. Close it there, and let readers use the "
             f"Parquet files under published/. ({cause})"
         )
-    if _FULL.search(cause):
+    if _FULL.search(text):
         return EstimatorError(
             f"The disk under {name} is full. Nothing was lost: free some space and run again. "
             f"({cause})"
         )
-    if _REFUSED.search(cause):
+    if _REFUSED.search(text):
         return EstimatorError(
             f"{name} refused the login. Check the user, password and database name. ({cause})"
         )
-    if _AWAY.search(cause) or getattr(error, "connection_invalidated", False):
+    if _AWAY.search(text) or getattr(error, "connection_invalidated", False):
         return UnavailableError(
             f"Cannot reach {name}. Nothing was lost: check that it is up, and run again. ({cause})"
         )

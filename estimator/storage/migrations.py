@@ -1,7 +1,8 @@
 """The schema's versions. Version N is the files of `sql/migrations/N/`, in name order."""
 
-from estimator.errors import EstimatorError
+from estimator.errors import EstimatorError, SettingsError
 from estimator.storage.database import Database
+from estimator.storage.failures import QueryError
 from estimator.storage.templates import SQL_FOLDER
 
 
@@ -37,8 +38,20 @@ def migrate(database: Database) -> None:
     stored = stored_version(database)
     for version, files in sorted(_versions().items()):
         if version > stored:
-            with database.transaction():
-                database.execute("storage/enter_schema", schema_name=database.schema_name)
-                for file in files:
-                    database.execute(file)
-                database.execute("storage/leave_schema", version=version)
+            try:
+                _apply(database, version, files)
+            except QueryError as error:
+                if stored or "already exists" not in error.cause:
+                    raise
+                raise SettingsError(
+                    f"Schema {database.schema_name} already holds a table that the bandit needs "
+                    f"for itself. Set schema to a new name. ({error.cause})"
+                ) from None
+
+
+def _apply(database: Database, version: int, files: list[str]) -> None:
+    with database.transaction():
+        database.execute("storage/enter_schema", schema_name=database.schema_name)
+        for file in files:
+            database.execute(file)
+        database.execute("storage/leave_schema", version=version)

@@ -13,6 +13,7 @@ from estimator.storage.migrations import latest_version, migrate, stored_version
 from estimator.storage.urls import duckdb_file, state_url
 
 LOCK_WAIT_SECONDS = 600
+_DUCKDB_HEADER_BYTES = 3 * 4096
 
 
 def _busy() -> EstimatorError:
@@ -39,7 +40,16 @@ def _file_lock(file: Path | None) -> Iterator[None]:
             raise EstimatorError(
                 f"Cannot write beside {file}: {error.strerror}. Fix that, or set another database."
             ) from None
+        _discard_if_unborn(file)
         yield
+
+
+def _discard_if_unborn(file: Path) -> None:
+    """A kill or a full disk can stop DuckDB before a new file has its headers, or any data."""
+    if file.is_file() and file.stat().st_size < _DUCKDB_HEADER_BYTES:
+        start = file.read_bytes()
+        if not start or start[8:12] == b"DUCK":
+            file.unlink()
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """Database URLs: checking them, finding a DuckDB file, and hiding their secrets."""
 
+import re
 from pathlib import Path
 
 from sqlalchemy import URL, make_url
@@ -7,6 +8,7 @@ from sqlalchemy.exc import ArgumentError
 
 from estimator.errors import SettingsError
 from estimator.settings import Settings
+from estimator.settings.bandit import DEFAULT_DATABASE
 
 _DRIVERS = {
     "duckdb": "duckdb",
@@ -45,6 +47,11 @@ def duckdb_file(url: URL) -> Path | None:
 
 
 def state_url(settings: Settings) -> URL:
+    if settings.airflow.connection and settings.database == DEFAULT_DATABASE:
+        raise SettingsError(
+            "airflow.connection names this bandit's database, and only Airflow can look it up. "
+            "Set ESTIMATOR_DATABASE_URL to the same database."
+        )
     url = parse_url(settings.database, settings.root)
     if url.get_backend_name() != "postgresql" and not duckdb_file(url):
         raise SettingsError(
@@ -66,8 +73,9 @@ def describe(url: URL) -> str:
 
 
 def without_secrets(message: str, url: URL) -> str:
-    secrets = [url.password, *(url.query.get(key) for key in ("password", "access_token"))]
-    for secret in secrets:
-        if secret:
-            message = message.replace(str(secret), "***")
+    secrets = [str(url.password or "")]
+    for key, values in url.normalized_query.items():
+        secrets += values if re.search("password|token|secret", key, re.IGNORECASE) else []
+    for secret in sorted(filter(None, secrets), key=len, reverse=True):
+        message = message.replace(secret, "***")
     return message

@@ -1,4 +1,4 @@
--- The earliest event in the files that have not changed.
+-- The earliest event after `since` in the files that have not changed.
 SELECT min(first_event) AS first_event
 FROM {{ schema }}.parts
-WHERE NOT purged AND file NOT IN ({{ other_than }})
+WHERE NOT purged AND first_event > {{ since }} AND file NOT IN ({{ other_than }})

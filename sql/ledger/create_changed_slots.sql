@@ -1,0 +1,1 @@
+CREATE TEMPORARY TABLE changed_slots (slot {{ engine.id_type() }})

@@ -1,0 +1,59 @@
+"""Whatever happened on the way, the state equals a reference and a clean rebuild."""
+
+import os
+from contextlib import suppress
+
+import pytest
+
+from estimator.errors import EstimatorError
+from tests.pipeline import reference
+from tests.pipeline.machine import Machine, failing_after
+from tests.project import TABLE, hour
+
+SEEDS = int(os.environ.get("ESTIMATOR_TEST_SEEDS", "2"))
+
+
+@pytest.mark.parametrize("seed", range(SEEDS))
+@pytest.mark.parametrize("impression", [False, True], ids=["counts", "impressions"])
+@pytest.mark.parametrize("table", [False, True], ids=["files", "table"])
+def test_any_history_ends_as_a_rebuild(project, tmp_path_factory, table, impression, seed):
+    seed += 1000 * (4 * project.database.startswith("duckdb") + 2 * table + impression)
+    method = "textbook" if seed % 4 == 2 else "learned"
+    machine = Machine(project, seed, table=table, impression=impression, method=method)
+    try:
+        for _ in range(25):
+            machine.step()
+        machine.check()
+    finally:
+        print(machine.log)
+    machine.assert_equals_a_rebuild(tmp_path_factory.mktemp("rebuild"))
+
+
+def test_a_failure_after_each_statement_loses_nothing(project):
+    """Each attempt fails one statement later than the last, until a whole run gets through."""
+    table = project.database.startswith("postgresql")
+    project.configure(TABLE if table else None, model={"discount": 0.9})
+    rows = [(hour(at), "x", arm, 100, at + 1) for at in range(3) for arm in "ab"]
+    add = project.load if table else lambda rows: project.write(f"events/{len(rows)}.csv", rows)
+    add(rows)
+    project.run()
+    published = project.rows("allocation", "run_id", "arm", "share")
+    late = [(hour(1), "x", "a", 7, 7), (hour(3), "x", "b", 50, 1)]
+    add(late)
+    statement = failures = commits = 0
+    while True:
+        statement += 1
+        with failing_after(statement) as seen, suppress(EstimatorError):
+            project.run()
+            break
+        failures += 1
+        if seen[statement - 1] == "COMMIT":
+            commits += 1
+            if commits < 3:  # the next attempt has a step less to do
+                statement = 0
+            else:
+                assert project.rows("allocation", "run_id", "arm", "share") != published
+        elif commits < 3 and failures % 5 == 0:
+            assert project.rows("allocation", "run_id", "arm", "share") == published
+    assert failures > 40
+    reference.assert_sums(project, reference.count(rows + late))

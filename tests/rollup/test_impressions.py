@@ -1,0 +1,82 @@
+"""Separate view and click rows, tied together by an impression id."""
+
+from datetime import timedelta
+
+import pytest
+
+from tests.project import TABLE, hour
+
+COLUMNS = ("ts", "slot", "arm", "action", "id")
+MAPPING = {"views": {"sql": "action = 'view'"}, "clicks": {"sql": "action = 'click'"}}
+
+
+@pytest.fixture(params=["files", "table"])
+def deliver(request, project):
+    """Gives a function that adds (hour, action, id) rows and runs."""
+    table, batches = request.param == "table", []
+    project.configure((TABLE if table else {}) | MAPPING | {"impression": "id"})
+
+    def add(*batch):
+        rows = [(hour(at), "x", "a", action, name) for at, action, name in batch]
+        batches.append(rows)
+        if table:
+            project.load(rows, columns="ts TIMESTAMPTZ, slot TEXT, arm TEXT, action TEXT, id TEXT")
+        else:
+            project.write(f"events/{len(batches)}.csv", rows, COLUMNS)
+        return project.run()
+
+    return add
+
+
+def by_hour(project):
+    return {(key[0] - hour(0)) / timedelta(hours=1): cell for key, cell in project.counts().items()}
+
+
+def test_a_click_counts_once_in_its_views_period(project, deliver):
+    deliver((0.9, "view", "1"), (0.9, "view", "1"), (0.5, "view", "2"), (1.5, "view", "3"))
+    assert by_hour(project) == {0: (2, 0), 1: (1, 0)}
+    deliver((70, "click", "1"), (71, "click", "1"))
+    assert by_hour(project) == {0: (2, 1), 1: (1, 0)}
+    deliver((0.9, "view", "1"), (72, "view", "2"), (70, "click", "1"))
+    assert by_hour(project) == {0: (2, 1), 1: (1, 0)}
+
+
+def test_a_click_waits_for_its_view(project, deliver):
+    summary = deliver((0, "view", "1"), (2, "click", "2"))
+    assert "1 click is waiting for its view." in summary.notes
+    assert by_hour(project) == {0: (1, 0)}
+    deliver((1, "view", "2"))
+    assert by_hour(project) == {0: (1, 0), 1: (1, 1)}
+
+
+def test_a_first_batch_of_clicks_alone_is_fine(project, deliver):
+    assert deliver((1, "click", "1")).status == "unchanged"
+    assert deliver((0, "view", "1")).status == "published"
+    assert by_hour(project) == {0: (1, 1)}
+
+
+def test_a_click_past_the_window_does_not_count(project, deliver):
+    deliver((0, "view", "1"), (0, "view", "2"))
+    deliver((168, "click", "1"), (168.5, "click", "2"))
+    assert by_hour(project) == {0: (2, 1)}
+
+
+def test_purged_clicks_stay_counted(project):
+    project.configure(MAPPING | {"impression": "id"})
+    project.write("events/views.csv", [(hour(0), "x", "a", "view", "1")], COLUMNS)
+    clicks = project.write("events/clicks.csv", [(hour(5), "x", "a", "click", "1")], COLUMNS)
+    project.run()
+    clicks.unlink()
+    project.write("events/more.csv", [(hour(6), "x", "a", "view", "2")], COLUMNS)
+    project.run()
+    project.cli("rebuild")
+    assert by_hour(project) == {0: (1, 1), 6: (1, 0)}
+
+
+def test_without_ids_each_row_counts_in_its_own_period(project):
+    project.configure(MAPPING)
+    project.write("events/1.csv", [(hour(0), "x", "a", "view", "1")], COLUMNS)
+    project.run()
+    project.write("events/2.csv", [(hour(1), "x", "a", "click", "1")], COLUMNS)
+    assert project.run().status == "published"
+    assert by_hour(project) == {0: (1, 0), 1: (0, 1)}
