@@ -177,12 +177,18 @@ def _perform(settings: Settings, step: Step, *, shared: bool = False) -> None:
 
 def _connected(settings: Settings) -> Settings:
     """The settings, with the databases that `[airflow]` names by connection."""
+    database, source = settings.database, settings.source
     if name := settings.airflow.connection:
-        settings = structs.replace(settings, database=_url(name, "airflow.connection"))
+        database = _url(name, "airflow.connection")
     if name := settings.airflow.source_connection:
-        source = structs.replace(settings.source, database=_url(name, "airflow.source_connection"))
-        settings = structs.replace(settings, source=source)
-    return settings
+        if source.path:
+            raise SettingsError(
+                "airflow.source_connection says where a table or query lives, but [source] names "
+                "files. Remove one of the two."
+            )
+        source = structs.replace(source, database=_url(name, "airflow.source_connection"))
+    resolved = structs.replace(settings.airflow, connection=None, source_connection=None)
+    return structs.replace(settings, database=database, source=source, airflow=resolved)
 
 
 def _url(name: str, setting: str) -> str:

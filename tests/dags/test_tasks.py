@@ -91,7 +91,7 @@ def test_the_night_restates_an_old_row_of_a_table_behind_a_connection(
 ):
     project, events = Project(tmp_path), Project(tmp_path, postgres_url)
     events.sql(
-        "CREATE TABLE events AS SELECT CAST('2024-03-01Z' AS timestamptz) + n * interval '1h' AS ts,"
+        "CREATE TABLE events AS SELECT timestamptz '2024-03-01Z' + n * interval '1h' AS ts,"
         " 'home' AS slot, arm, 400 AS views, 3 + n % 5 AS clicks"
         " FROM generate_series(0, 119) AS n, unnest(ARRAY['a', 'b']) AS arm"
     )
