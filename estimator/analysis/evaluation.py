@@ -8,7 +8,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 from estimator.analysis.lift import PRECISION, Lift, estimate_lift
-from estimator.analysis.sums import SUMS, slot_sums
+from estimator.analysis.sums import SUMS, newest_within, slot_sums, unkept_periods
 from estimator.analysis.wording import change, counted, moment, percent, roughly, some
 from estimator.settings import Settings
 from estimator.storage import Database
@@ -19,6 +19,9 @@ if TYPE_CHECKING:
 Sums = Mapping[str, Any]
 
 _NOT_SERVED = "These logs were not served by this bandit"
+_MORE_EXPLORE = (
+    "To prove the lift sooner, set allocation.explore = 0.02, which costs about 2% of the gain."
+)
 _TRY_REPLAY = (
     "If they hold each view's probability, `estimator evaluate --propensity COLUMN` estimates "
     "what it would have earned."
@@ -54,9 +57,24 @@ class Evaluation:
 
 
 def evaluate_in(
-    db: Database, settings: Settings, start: datetime | None = None, until: datetime | None = None
+    db: Database,
+    settings: Settings,
+    start: datetime | None = None,
+    until: datetime | None = None,
+    *,
+    history_rows: int | None = None,
 ) -> Evaluation:
-    return _evaluation(slot_sums(db, settings, start, until).to_pylist(), settings)
+    """With `history_rows`, read no more of the history than that, and skip its older periods."""
+    periods = unkept_periods(db)
+    read = periods if history_rows is None else newest_within(periods, history_rows)
+    found = _evaluation(slot_sums(db, settings, read, start, until).to_pylist(), settings)
+    if skipped := len(periods) - len(read):
+        found.notes.append(
+            f"To be quick, this skips {counted(skipped, 'period')} before "
+            f"{moment(read[0].period_start, settings.calendar.zone)}. "
+            "`estimator evaluate` reads them all."
+        )
+    return found
 
 
 def _positions_are_unknown(settings: Settings) -> bool:
@@ -96,6 +114,12 @@ def _evaluation(slots: Sequence[Sums], settings: Settings) -> Evaluation:
     lift = _lift(served, settings)
     if lift:
         summary, notes = _summary(lift, settings), _notes(slots, settings)
+        if lift.believed_lift is not None:
+            summary += (
+                " Losing arms get too few views for a closer figure; the model's own beliefs put "
+                f"the lift at about {lift.believed_lift:+,.0%}."
+            )
+            notes.append(_MORE_EXPLORE)
     elif served:
         summary = "Lift is unknown: the counts do not say at which position each view was."
         notes = ['Map position = "<column>" in [source], and run `estimator rebuild`.']

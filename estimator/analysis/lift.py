@@ -8,6 +8,7 @@ from estimator.analysis.interval import Z, score_interval
 
 FEWEST_CLICKS = 100  # with fewer, even the rate that was served is not known to within a fifth
 PRECISION = 0.1  # an interval this close on both sides answers the question, even if it holds 0
+_STARVED_WEIGHT = 60  # an even split's typical view weighs at most 50 under explore = 0.02
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Lift:
     lift_low: float | None
     lift_high: float | None
     views_needed: int | None  # in all, at these shares and rates, where the data is too little
+    believed_lift: float | None  # the model's own view, where starved arms leave the counts vague
 
 
 def estimate_lift(sums: Mapping[str, float], *, counts_clicks: bool) -> Lift:
@@ -50,6 +52,8 @@ def estimate_lift(sums: Mapping[str, float], *, counts_clicks: bool) -> Lift:
     else:
         verdict = "lift" if low > 0 else "loss" if high < 0 else "no_difference"
     needed = ceil(views * max(width, scarcity)) if verdict == "too_little_data" else None
+    starved = width > 1 >= scarcity and sums["weight"] / views > _STARVED_WEIGHT
+    believed_even = sums["believed_reward"] - sums["believed_gain"]
     return Lift(
         verdict=verdict,
         views=round(sums["live_views"]),
@@ -62,4 +66,7 @@ def estimate_lift(sums: Mapping[str, float], *, counts_clicks: bool) -> Lift:
         lift_low=relative(low),
         lift_high=relative(high),
         views_needed=needed,
+        believed_lift=(
+            sums["believed_gain"] / believed_even if starved and believed_even > 0 else None
+        ),
     )

@@ -130,7 +130,7 @@ def _views_needed(logged: Decisions, takes_rewards: bool) -> int | None:
     effective_clicks = effective / views_a_click
     if effective_clicks >= FEWEST_CLICKS:
         return None
-    return ceil(views * (Z / PRECISION) ** 2 / effective_clicks)
+    return ceil(float(views * (Z / PRECISION) ** 2 / effective_clicks))
 
 
 def _replay(

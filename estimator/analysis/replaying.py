@@ -14,8 +14,6 @@ from estimator.pipeline.advance import ABSENT_FOR, OWED_VIEWS
 from estimator.pipeline.pairs import floats, gather_pairs
 from estimator.settings import Settings
 
-_LONGEST_GAP = 1000  # empty periods to step through, so that a row dated 1970 costs little
-
 
 class _Policy:
     """The bandit as it would have stood at the start of each period."""
@@ -38,7 +36,7 @@ class _Policy:
         if self._listed is not None:
             return gather_pairs(self._seen, _listed_at(self._listed, calendar.start(period))).live
         absent = period - self._last_seen > calendar.periods_in(ABSENT_FOR)
-        return ~np.isnan(self._last_seen) & ~(absent & (self._owed >= OWED_VIEWS))
+        return np.asarray(~np.isnan(self._last_seen) & ~(absent & (self._owed >= OWED_VIEWS)))
 
     def decide(self, period: int) -> tuple[Floats, Floats]:
         """Shares as [pairs, positions], NaN for a slot with no live arm; and expected rewards."""
@@ -108,8 +106,8 @@ def replay_logs(settings: Settings, logs: pa.Table, listed: pa.Table | None) -> 
     periods, starts = np.unique(period, return_index=True)
     gaps = np.diff(periods, prepend=periods[0] - 1) - 1
     for now, gap, start, stop in zip(periods, gaps, starts, [*starts[1:], len(pair)], strict=True):
-        for _ in range(min(gap, _LONGEST_GAP)):
-            observe(slice(0))
+        if gap:
+            policy.model.wait(int(gap))
         shares, means = policy.decide(int(now))
         worth = np.array([np.bincount(slot, means * part) for part in shares.T]).T
         rows = start + np.flatnonzero((column[start:stop] >= 0) & (column[start:stop] < positions))

@@ -1,24 +1,21 @@
 """Whether the serving layer follows the published allocation."""
 
-from itertools import accumulate
-
+from estimator.analysis.sums import newest_within, unkept_periods
 from estimator.analysis.wording import counted, moment, percent, some
 from estimator.settings import Settings
 from estimator.storage import Database
 
 _RECENT_PERIODS = 6
-_HISTORY_ROWS = 2_000_000  # a large bandit needs fewer periods, and `status` should be quick
+_HISTORY_ROWS = 1_000_000  # a large bandit needs fewer periods, and `status` should be quick
 
 
 def serving_check(db: Database, settings: Settings) -> tuple[bool, str]:
     """Test the newest periods' views against the shares that were in force."""
-    periods = db.rows("analysis/recent_periods", periods=_RECENT_PERIODS)
-    within = sum(rows <= _HISTORY_ROWS for rows in accumulate(row.history_rows for row in periods))
-    periods = periods[: max(within, 1)]
-    slots = db.rows("analysis/recent_serving", first=periods[-1].period) if periods else []
+    periods = newest_within(unkept_periods(db)[-_RECENT_PERIODS:], _HISTORY_ROWS)
+    slots = db.rows("analysis/recent_serving", first=periods[0].period) if periods else []
     if not slots:
         return True, "No period with views has passed under a publication yet."
-    since = f"since {moment(periods[-1].period_start, settings.calendar.zone)}"
+    since = f"since {moment(periods[0].period_start, settings.calendar.zone)}"
     views = sum(row.views for row in slots)
     strayed = [row for row in slots if row.off_plan]
     if strayed:

@@ -72,7 +72,13 @@ def _shares(arm: Standing, settings: Settings, limits: list[Figure]) -> Iterator
         return
     arms = len(arm.rivals) + 1
     yield "share", "live_arms", arms, "The arms that compete for the slot."
-    explore = settings.allocation.explore
+    explore, top = settings.allocation.explore, arm.shares[0]
+    if (
+        explore is None
+        and not _is_limited(arm, settings)
+        and abs(top.thompson_share - 1 / arms) > 1e-6
+    ):
+        explore = (top.thompson_share - top.share) / (top.thompson_share - 1 / arms)
     yield "share", "explore", explore, "The part of the traffic that is spread evenly."
     yield from limits
     yield "share", "max_step", settings.allocation.max_step, "The most that a share may move."

@@ -9,7 +9,7 @@ from estimator.cli.options import config_option, format_option, parse_time
 from estimator.cli.output import plain, print_rows, say
 from estimator.settings import load_settings
 
-_SLOT_COLUMNS = ("slot", "verdict", "views", "reward", "gain", "lift", "lift_low", "lift_high")
+_SLOT_COLUMNS = ("slot", "verdict", "views", "lift", "lift_low", "lift_high", "believed_lift")
 _REPLAY_COLUMNS = ("estimator", "value", "low", "high", "effective_sample_size")
 
 

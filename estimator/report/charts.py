@@ -1,5 +1,8 @@
 """The charts, as SVG. They hold no user's text: the table beside them is their legend."""
 
+# matplotlib.dates has no annotations.
+# mypy: allow-untyped-calls
+
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager

@@ -18,7 +18,9 @@ from estimator.storage import Database
 
 COLOURED_ARMS = 7
 _BUCKETS = 48
-_TREND_CELLS = 30_000_000  # a very large bandit gets a shorter trend, so that it stays quick
+# A very large bandit gets a shorter trend and window, so that its report stays quick.
+_TREND_CELLS = 30_000_000
+_LIFT_ROWS = 3_000_000
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,8 @@ class Contents:
 def read_contents(db: Database, settings: Settings, chosen: Sequence[str], top: int) -> Contents:
     if chosen:
         require_slots(db, chosen)
-    health, evaluation = health_of(db, settings), evaluate_in(db, settings)
+    health = health_of(db, settings)
+    evaluation = evaluate_in(db, settings, history_rows=_LIFT_ROWS)
     largest = db.rows("analysis/slot_sizes", most=top)
     if health.live_run is None or not largest:
         return Contents(health, evaluation, [], 0, False)
@@ -68,7 +71,8 @@ def _read_trends(
     db: Database, settings: Settings, arms: Mapping[str, Sequence[Mapping[str, Any]]], pairs: int
 ) -> dict[str, Trend]:
     most = min(max(settings.periods_in("30d"), 2 * _BUCKETS), max(_TREND_CELLS // pairs, 12))
-    first, stop = db.row("analysis/last_periods", most=most)
+    span = db.row("analysis/last_periods", most=most)
+    first, stop = span.first, span.stop
     if first is None:
         return {}
     width = ceil((stop - first) / _BUCKETS)

@@ -64,8 +64,26 @@ slots AS (
     FROM weighted
     GROUP BY period, slot
 ),
+-- What the model expected of a view, as planned and evenly split. The lift makes no use of it.
+beliefs AS (
+    SELECT
+        period, slot,
+        sum(CASE WHEN share > 1e-9 THEN fraction * share * mean END)
+            / sum(CASE WHEN share > 1e-9 THEN fraction * share END) AS planned_mean,
+        sum(fraction * mean) / sum(fraction) AS even_mean
+    FROM {{ schema }}.in_force
+    JOIN {{ schema }}.allocation_rows USING (run_id)
+    JOIN {{ schema }}.posterior_rows USING (run_id, slot, arm)
+    WHERE period >= {{ first }} AND period < {{ stop }}
+    GROUP BY period, slot
+),
 alone AS (
-    SELECT slots.*, {{ test.off_plan() }} AS off_plan FROM slots
+    SELECT
+        slots.*, {{ test.off_plan() }} AS off_plan,
+        coalesce(live_views * planned_mean, 0) AS believed_reward,
+        coalesce(live_views * (planned_mean - even_mean), 0) AS believed_gain
+    FROM slots
+    LEFT JOIN beliefs USING (period, slot)
 ),
 judged AS (  -- slots too small to fail alone can fail together
     SELECT

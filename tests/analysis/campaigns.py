@@ -6,6 +6,9 @@ from datetime import timedelta
 import numpy as np
 import pyarrow as pa
 
+from estimator.allocation import allocate
+from estimator.model.online import OnlineModel
+from estimator.settings.model import ModelSettings
 from estimator.storage import Sql, writing
 from tests.project import hour
 
@@ -66,6 +69,24 @@ def play(
         views = rng.multinomial(traffic, server(period, shares))
         rewards, spread = outcome(rng, views, worth)
         alpha, gamma = alpha + rewards.sum(axis=1), gamma + (views * factors).sum(axis=1)
+        steps.append((shares, views, rewards, spread, worth))
+    return Campaigns(*map(np.array, zip(*steps, strict=True)))
+
+
+def play_learned(*, slots, arms=6, periods=48, traffic=30_000, unequal=0.3):
+    """The product's default model and allocation, which leave a losing arm next to no views."""
+    rng, pairs = np.random.default_rng(0), np.arange(slots * arms)
+    worth = 0.01 * np.exp(unequal * rng.normal(size=(slots, 1, arms)))
+    model = OnlineModel(ModelSettings(), timedelta(hours=1), pairs // arms, pairs)
+    steps = []
+    for _ in range(periods):
+        beliefs = model.beliefs(pairs >= 0)
+        allocation = allocate(beliefs.sampled, pairs // arms, explore=beliefs.explore)
+        shares = allocation.share.reshape(worth.shape)
+        views = rng.multinomial(traffic, shares / shares.sum(axis=2, keepdims=True))
+        rewards, spread = clicks(rng, views, worth)
+        seen = np.flatnonzero(views)
+        model.observe(seen, views.ravel()[seen].astype(float), rewards.ravel()[seen])
         steps.append((shares, views, rewards, spread, worth))
     return Campaigns(*map(np.array, zip(*steps, strict=True)))
 

@@ -16,18 +16,20 @@ ODD_ARMS = [
 ]
 
 
-def serve(project, rates, periods=5, traffic=20_000, first=0):
-    """`rates` is {slot: {arm: click rate}}. With no allocation yet, arms are served evenly."""
-    rng = np.random.default_rng(first)
-    for period in range(first, first + periods):
+def serve(project, rates, periods=5, traffic=20_000):
+    """`rates` is {slot: {arm: click rate}}. The first period is served evenly."""
+    rng = np.random.default_rng(0)
+    for period in range(periods):
         plan = estimator.read("allocation", project.config).to_pylist() if period else []
         shares = {(row["slot"], row["arm"]): row["share"] for row in plan}
         rows = []
         for slot, arms in rates.items():
-            chances = [shares.get((slot, arm), 0) if plan else 1 / len(arms) for arm in arms]
-            for (arm, rate), views in zip(
-                arms.items(), rng.multinomial(traffic, chances), strict=True
+            chances = [shares.get((slot, arm), 1 / len(arms)) for arm in arms]
+            for arm, chance, views in zip(
+                arms, chances, rng.multinomial(traffic, chances), strict=True
             ):
-                rows.append((hour(period), slot, arm, views, rng.binomial(views, rate)))
-        project.write(f"events/{period}.csv", rows, COLUMNS)
+                rows.append(
+                    (hour(period), slot, arm, views, rng.binomial(views, arms[arm]), chance)
+                )
+        project.write(f"events/{period}.csv", rows, (*COLUMNS, "probability"))
         project.run(until=hour(period + 1))

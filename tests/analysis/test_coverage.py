@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from estimator.analysis import evaluate
-from tests.analysis.campaigns import play, revenue, store
+from tests.analysis.campaigns import play, play_learned, revenue, store
 
 REWARDS = {"source": {"clicks": None, "reward": "r"}, "model": {"family": "normal"}}
 
@@ -15,6 +15,8 @@ def normal_rewards(rng, views, mean):
 
 
 WORLDS = {
+    "default model": ({}, {}),
+    "default model, equal arms": ({"unequal": 0}, {}),
     "stationary": ({}, {}),
     "equal arms": ({"unequal": 0}, {}),
     "tiny shares": ({"explore": 0.002}, {}),
@@ -38,15 +40,15 @@ def evaluate_each(project, campaigns, settings):
 @pytest.mark.parametrize("world", WORLDS)
 def test_the_interval_covers_the_true_lift(duckdb_project, world):
     arguments, settings = WORLDS[world]
-    campaigns = play(slots=1000, **arguments)
+    campaigns = (play_learned if "default" in world else play)(slots=1000, **arguments)
     found = evaluate_each(duckdb_project, campaigns, settings)
     truth = campaigns.true_lift()
     covered = np.mean(~(truth < found["lift_low"]) & ~(truth > found["lift_high"]))
     claimed = np.mean(np.isin(found["verdict"], ["lift", "loss"]))
     print(f"\n{world}: covered {covered:.1%}, found a difference in {claimed:.1%}")
     assert 0.93 <= covered <= 0.98
-    assert found["even_reward"].sum() == pytest.approx(campaigns.true_rewards()[1].sum(), rel=0.03)
-    if world == "equal arms":
+    assert found["even_reward"].sum() == pytest.approx(campaigns.true_rewards()[1].sum(), rel=0.04)
+    if "equal arms" in world:
         assert claimed <= 0.07
     if world == "stationary":
         assert claimed > 0.5

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from estimator.analysis import evaluate, keep_daily_sums, serving_check
+from estimator.analysis.evaluation import evaluate_in
 from estimator.storage import Sql, reading, writing
 from tests.analysis.campaigns import play, store
 from tests.project import hour
@@ -111,13 +112,28 @@ def test_pruning_history_changes_nothing(project):
     assert (day["window_start"], day["window_end"]) == (hour(24), hour(48))
 
 
+def test_a_large_history_is_summed_in_pieces_or_skipped_with_a_note(duckdb_project):
+    project = duckdb_project
+    store(project, play(slots=2))
+    whole = evaluate(project.config).lift
+    project.sql("UPDATE bandit.runs SET history_rows = 150000")
+    assert vars(evaluate(project.config).lift) == pytest.approx(vars(whole))
+    with reading(project.settings) as db:
+        quick = evaluate_in(db, project.settings, history_rows=1_500_000)
+    assert quick.row()["window_start"] == hour(20)
+    assert "skips 20 periods" in quick.notes[-1]
+    prune(project, range(1, 21))
+    assert project.sql("SELECT count(*) FROM bandit.daily_sums") == [(2,)]
+    assert vars(evaluate(project.config).lift) == pytest.approx(vars(whole))
+
+
 def test_a_window_takes_the_periods_within_it(duckdb_project):
     store(duckdb_project, play())
     row = evaluate(duckdb_project.config, start=hour(3), until=hour(10.5)).row()
     assert (row["window_start"], row["window_end"], row["views"]) == (hour(3), hour(10), 21_000)
 
 
-def test_too_little_data_says_how_much_would_do(duckdb_project, tmp_path_factory):
+def test_too_little_data_says_how_much_would_do(duckdb_project):
     world = {"unequal": 0, "explore": 1.0, "ctr": 0.004}
     store(duckdb_project, play(traffic=333, **world))
     evaluation = evaluate(duckdb_project.config)

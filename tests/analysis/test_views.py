@@ -60,3 +60,13 @@ def test_lift_outlasts_pruning_and_status_shows_a_server_that_strays(project):
     assert "do not follow the allocation" in project.cli("status").stdout
     assert evaluate(project.config).row()["lift"] == pytest.approx(before["lift"])
     assert "Left out: 27,000 views" in project.cli("evaluate").stdout
+
+
+def test_where_losers_are_starved_the_model_s_belief_is_given_apart(project):
+    project.configure(model={"method": "textbook", "discount": 1}, allocation={"explore": 1e-4})
+    serve(project, {"home": {"a": 0.01, "b": 0.03}}, periods=3, traffic=50_000)
+    evaluation = evaluate(project.config)
+    assert evaluation.lift.verdict == "too_little_data"
+    assert evaluation.lift.believed_lift == pytest.approx(0.03 / 0.02 - 1, abs=0.05)
+    assert "the model's own beliefs" in evaluation.summary
+    assert "allocation.explore" in evaluation.notes[-1]

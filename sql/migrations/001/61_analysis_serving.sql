@@ -144,5 +144,7 @@ CREATE TABLE daily_sums (
     squares_ww DOUBLE PRECISION NOT NULL,
     weight DOUBLE PRECISION NOT NULL,
     unreached_views DOUBLE PRECISION NOT NULL,
-    losses DOUBLE PRECISION NOT NULL
+    losses DOUBLE PRECISION NOT NULL,
+    believed_reward DOUBLE PRECISION NOT NULL,
+    believed_gain DOUBLE PRECISION NOT NULL
 );

@@ -1,0 +1,9 @@
+-- One row per slot and day.
+SELECT
+    day, slot, max(seen_until) AS seen_until,
+    min(first_start) AS first_start, max(last_end) AS last_end
+    {% for column in sums %}
+    , sum({{ column | identifier }}) AS {{ column | identifier }}
+    {% endfor %}
+FROM pieces
+GROUP BY day, slot
