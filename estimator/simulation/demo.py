@@ -33,6 +33,10 @@ clicks = "clicks"
 
 [arms]
 path = "arms.csv"
+
+[allocation]
+# Left out, this is learned and smaller. A steady 2% lets `evaluate` measure lift in two days.
+explore = 0.02
 """
 
 
