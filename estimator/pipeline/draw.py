@@ -8,12 +8,13 @@ import numpy as np
 import pyarrow as pa
 
 from estimator.allocation import Allocation, allocate, prob_best
-from estimator.arrays import Ints
+from estimator.arrays import Floats, Ints
 from estimator.model import Parameters, believe
-from estimator.model.beliefs import Evidence
+from estimator.model.beliefs import Beliefs, Evidence
 from estimator.pipeline.history import read_run, read_shares, write_allocation, write_posterior
 from estimator.pipeline.job import Job
 from estimator.pipeline.pairs import Pairs, gather_pairs
+from estimator.settings.sections import AllocationSettings
 from estimator.storage import Database
 
 
@@ -55,35 +56,49 @@ def draw(
 
     mine = pairs.slot % shard[1] == shard[0]
     live = np.flatnonzero(mine & pairs.live)
-    slot, limits = pairs.slot[live], {name: column[live] for name, column in pairs.limits.items()}
-    bid = np.nan_to_num(limits["bid"], nan=1) if "bid" in limits else None
-    explore = beliefs.explore
-    if settings.explore is not None:
-        explore = np.full_like(explore, settings.explore)
     previous = None
     if settings.max_step and (base := database.row("publish/step_base", as_of=as_of).run_id):
         previous = read_shares(database, base, pairs, settings.positions)[live]
-    allocation = allocate(
-        beliefs.sampled.take(live),
-        slot,
-        explore=explore,
-        positions=settings.positions,
-        bid=bid,
-        min_share=limits.get("min_share"),
-        max_share=limits.get("max_share"),
-        previous=previous,
-        max_step=settings.max_step,
-    )
+    allocation = allocate_live(settings, pairs, beliefs, live, previous)
     best = np.zeros(len(pairs.slot))
     if beliefs.sampled is beliefs.posterior:
         best[live] = allocation.thompson[allocation.position == 1]
     else:
-        best[live] = prob_best(beliefs.posterior.take(live), slot, bid)
+        best[live] = prob_best(beliefs.posterior.take(live), pairs.slot[live], _bids(pairs, live))
 
     rows: Ints = np.flatnonzero(mine)
     write_allocation(database, run_id, pairs, live, allocation)
     write_posterior(database, run_id, pairs, rows, {**beliefs.columns, "prob_best": best})
     return Drawn(len(rows), name_conflicts(pairs, allocation))
+
+
+def allocate_live(
+    settings: AllocationSettings,
+    pairs: Pairs,
+    beliefs: Beliefs,
+    live: Ints,
+    previous: Floats | None,
+) -> Allocation:
+    """Shares for the pairs numbered in `live`, whose last shares were `previous`."""
+    limits = {name: column[live] for name, column in pairs.limits.items()}
+    explore = beliefs.explore
+    if settings.explore is not None:
+        explore = np.full_like(explore, settings.explore)
+    return allocate(
+        beliefs.sampled.take(live),
+        pairs.slot[live],
+        explore=explore,
+        positions=settings.positions,
+        bid=_bids(pairs, live),
+        min_share=limits.get("min_share"),
+        max_share=limits.get("max_share"),
+        previous=previous,
+        max_step=settings.max_step,
+    )
+
+
+def _bids(pairs: Pairs, live: Ints) -> Floats | None:
+    return np.nan_to_num(pairs.limits["bid"][live], nan=1) if "bid" in pairs.limits else None
 
 
 def name_conflicts(pairs: Pairs, allocation: Allocation) -> list[str]:

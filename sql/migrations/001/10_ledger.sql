@@ -12,7 +12,7 @@ CREATE TABLE state (
     recompute BOOLEAN NOT NULL,   -- `evidence` must be summed afresh from `cells`
     parameters TEXT,              -- the model behind `evidence`, as JSON
     seen_fresh BOOLEAN NOT NULL,
-    checked_totals TEXT,          -- views used and rejected when the checks last passed, as JSON
+    checked_totals TEXT,          -- what the checks remember between runs, as JSON
     live_run BIGINT,
     pinned_run BIGINT             -- the run that a rollback holds
 );
