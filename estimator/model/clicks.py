@@ -7,9 +7,9 @@ import numpy as np
 from msgspec.structs import astuple
 
 from estimator.arrays import Floats
-from estimator.model import exploring
 from estimator.model.beliefs import Beliefs, Evidence
 from estimator.model.distributions import Beta, Gamma
+from estimator.model.exploring import exploration
 from estimator.model.parameters import MEMORIES, Parameters
 from estimator.model.tracking import Singles, Tracker, slot_rates, stretch_of
 
@@ -33,24 +33,14 @@ def believe_clicks(evidence: Evidence, parameters: Parameters, *, bounded: bool)
     apart += (tracker.slot_sd - tracker.least_slot_sd())[0] ** 2
     low, high = coming.interval()
 
-    # Luck cannot be learned, so it is no reason to explore.
-    slot_clicks = _clicks_per_period(evidence, parameters)
-    clicks = slot_clicks.astype(np.float32)[evidence.slot]
-    pooled_clicks = np.bincount(evidence.arm, clicks * evidence.live)[evidence.arm] + 1e-3
-    own_change = dynamics.pair_drift + dynamics.pair_jumps
-    arm_change = dynamics.arm_drift + dynamics.arm_jumps
-    drawn = own / exploring.sharpening(own * clicks, own_change)
-    arm_sharpening = exploring.sharpening(shared * pooled_clicks.astype(np.float32), arm_change)
-    drawn += shared / (exploring.ARM_SHARPENING * arm_sharpening)
-    arms = np.bincount(evidence.slot, evidence.live)
-    pooled = np.bincount(evidence.slot, pooled_clicks * evidence.live) / np.maximum(arms, 1)
-    watch = exploring.watch_for_jumps(dynamics, arms, slot_clicks, np.maximum(pooled, slot_clicks))
-
+    drawn, explore = exploration(
+        evidence, dynamics, _clicks_per_period(evidence, parameters), own, shared
+    )
     return Beliefs(
         posterior=distribution(mean, apart),
         coming=coming,
-        sampled=distribution(mean * np.exp(exploring.OPTIMISM * np.sqrt(drawn)), drawn),
-        explore=exploring.even_spread(slot_clicks, watch),
+        sampled=distribution(mean, drawn),
+        explore=explore,
         columns={
             "mean": coming.mean(),
             "mean_low": low,
@@ -76,7 +66,7 @@ def _track(evidence: Evidence, parameters: Parameters, bounded: bool) -> tuple[T
             clicks, views = np.minimum(clicks, views) * worth, views * worth
         tracker.observe(stretch_of(clicks, views, gap, periods))
         jumped.append(tracker.jumped[0])
-    tracker.wait(1)
+    tracker.foresee()
     return tracker, np.max(jumped[-2:], axis=0)
 
 

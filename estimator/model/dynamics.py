@@ -78,7 +78,8 @@ def _levels(grid: Grid, dynamics: Dynamics) -> Floats:
 def _stretches(grid: Grid, levels: Floats) -> list[Stretch]:
     """Single periods show luck and swings, and ever longer stretches before them show drift."""
     lengths = 2 ** (np.arange(len(grid.period)) // _STRETCHES_PER_DOUBLING).clip(max=20)
-    starts = np.unique((len(grid.period) - np.cumsum(lengths)).clip(min=0))
+    starts = (len(grid.period) - np.cumsum(lengths))[::-1]
+    starts = np.append(0, starts[starts > 0])
     periods = np.diff(starts, append=len(grid.period))
     traffic = grid.views.sum(axis=1) + 1e-9
 

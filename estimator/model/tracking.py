@@ -80,25 +80,25 @@ class Tracker:
         return values.take(self._arm, axis=-1, mode="clip")
 
     def typical(self) -> Singles:
-        """The log CTR of the average arm in each pair's slot."""
-        return self.of_slot(self.by_slot(self.log_ctr * self._weight_in_slot))
+        """The log CTR of a typical arm in each pair's slot."""
+        return self.of_slot(self.by_slot((self.log_ctr - self.arm_lift) * self._weight_in_slot))
 
     def least_slot_sd(self) -> Singles:
         return self.of_slot(np.minimum.reduceat(self.slot_sd, self._starts, axis=-1))
 
-    def wait(self, gap: float) -> None:
-        """Let time pass with no counts."""
-        arm_jump, pair_jump = self._drift(gap)
-        self.arm_sd = np.sqrt(self.arm_sd**2 + 2 * self._arm_variance * arm_jump)
-        self.own_variance += 2 * self._pair_variance * pair_jump
+    def foresee(self) -> None:
+        """Widen the doubts by what may happen before the coming period."""
+        own_lift = self._drift(1)
+        arm_doubt, self.own_variance = self._doubts(own_lift, *self._jump_chances(1))
+        self.arm_sd = np.sqrt(arm_doubt)
 
     def observe(self, stretch: Stretch, *, score: bool = False) -> None:
         """Take in the next stretch. With `score`, add how likely it was to `log_likelihood`."""
         self._scoring = score
-        arm_jump, pair_jump = self._drift(stretch.gap)
+        own_lift = self._drift(stretch.gap)
+        arm_jump, pair_jump = self._jump_chances(stretch.gap)
         swing = np.minimum(self._shared_swing * stretch.gap, _LEVEL_VARIANCE)
-        arm_doubt = self.arm_sd**2 + 2 * self._arm_variance * arm_jump
-        own_doubt = self.own_variance + 2 * self._pair_variance * pair_jump
+        arm_doubt, own_doubt = self._doubts(own_lift, arm_jump, pair_jump)
         slot_doubt = self.slot_sd**2
         seen = self._residuals(stretch, arm_doubt + own_doubt + slot_doubt + swing)
         precision = 1 / (seen.noise + own_doubt)
@@ -111,8 +111,8 @@ class Tracker:
         level = self.by_slot(rough * seen.distance) / (1 + self.by_slot(rough * self.slot_sd))
         self._move(seen, self.slot_sd * self.of_slot(level))
         taken_by_arm = self._move_arms(seen, precision, arm_jump)
-        self._move_slots(seen, precision, level, taken_by_arm, stretch)
-        self._move_pairs(seen, precision, pair_jump)
+        left = self._move_slots(seen, precision, level, 1 - taken_by_arm, stretch)
+        self._move_pairs(seen, precision, pair_jump, left, own_lift)
 
     def _score(self, terms: Singles) -> None:
         self.log_likelihood += terms.sum(axis=-1, dtype=np.float64)
@@ -121,26 +121,32 @@ class Tracker:
         self.log_ctr += step
         np.subtract(seen.distance, step, out=seen.distance)
 
-    def _drift(self, gap: float) -> tuple[Singles, Singles]:
-        """Arms fall back towards the typical one. Gives the chances of an arm's or pair's jump."""
-        arm_rate, pair_rate = self._arm_drift + self._arm_jumps, self._pair_drift + self._pair_jumps
-        arm_lost, pair_lost = -np.expm1(-2 * gap * arm_rate), -np.expm1(-2 * gap * pair_rate)
-        arm_kept, pair_kept = np.sqrt(1 - arm_lost), np.sqrt(1 - pair_lost)
-        kept = self._arm_variance * arm_kept + self._pair_variance * pair_kept
-        kept /= self._arm_variance + self._pair_variance
-        self.log_ctr += (1 - kept) * (self.typical() - self.log_ctr)
-        self.arm_lift *= kept
-
-        arm_lost_each, pair_lost_each = arm_lost / arm_rate, pair_lost / pair_rate
-        wandered = self._arm_variance * arm_lost_each * self._arm_drift
-        self.arm_sd = np.sqrt(self.arm_sd**2 * (1 - arm_lost) + wandered)
-        self.own_variance *= 1 - pair_lost
-        self.own_variance += self._pair_variance * pair_lost_each * self._pair_drift
+    def _drift(self, gap: float) -> Singles:
+        """Arms wander, and fall back towards the typical one. Gives how each suits its slot."""
+        arm_kept, pair_kept = np.exp(-gap * self._arm_drift), np.exp(-gap * self._pair_drift)
+        arm_lost, pair_lost = (-np.expm1(-2 * gap * r) for r in (self._arm_drift, self._pair_drift))
+        own_lift = self.log_ctr - self.arm_lift - self.typical()
+        self.log_ctr -= (1 - arm_kept) * self.arm_lift + (1 - pair_kept) * own_lift
+        self.arm_lift *= arm_kept
+        self.arm_sd = np.sqrt(self.arm_sd**2 * (1 - arm_lost) + self._arm_variance * arm_lost)
+        self.own_variance += pair_lost * (self._pair_variance - self.own_variance)
         self.slot_sd = np.sqrt(self.slot_sd**2 + self._slot_step(gap))
-        least = np.float32(1e-30)
+        return own_lift * pair_kept
+
+    def _jump_chances(self, gap: float) -> tuple[Singles, Singles]:
+        """A jump draws an arm's quality, or how it suits a slot, afresh."""
+        arm, pair = (-np.expm1(-gap * rate) for rate in (self._arm_jumps, self._pair_jumps))
+        return arm.clip(1e-30, 0.999), pair.clip(1e-30, 0.999)
+
+    def _doubts(
+        self, own_lift: Singles, arm_jump: Singles, pair_jump: Singles
+    ) -> tuple[Singles, Singles]:
+        """The arm's and the pair's own variance, while it is not known whether they jumped."""
         return (
-            arm_lost_each * self._arm_jumps / 2 + least,
-            pair_lost_each * self._pair_jumps / 2 + least,
+            (1 - arm_jump) * (self.arm_sd**2 + arm_jump * self.arm_lift**2)
+            + arm_jump * self._arm_variance,
+            (1 - pair_jump) * (self.own_variance + pair_jump * own_lift**2)
+            + pair_jump * self._pair_variance,
         )
 
     def _slot_step(self, gap: float) -> Singles:
@@ -176,21 +182,22 @@ class Tracker:
     def _move_arms(self, seen: _Residuals, precision: Singles, jump: Singles) -> Singles:
         """Weighs a steady arm against one that jumped. Gives each pair's part in the outcome."""
         steps, variances, log_odds = [], [], []
-        pull = precision * seen.distance
-        wider = np.sqrt(self.arm_sd**2 + 2 * self._arm_variance)
-        for sd, chance in ((self.arm_sd, 1 - jump), (wider, jump)):
-            variance = sd**2
+        afresh = seen.distance + self.arm_lift, np.sqrt(self._arm_variance), jump
+        for distance, sd, chance in ((seen.distance, self.arm_sd, 1 - jump), afresh):
+            variance, pull = sd**2, precision * distance
             firmness = 1 + self._by_arm(precision * variance)
             shift = self._by_arm(pull * sd) / firmness
             log_odds.append(np.log(chance) + (shift**2 * firmness - np.log(firmness)) / 2)
             steps.append(sd * self._of_arm(shift))
             variances.append(variance / self._of_arm(firmness))
+        misfit = precision * self.arm_lift * (seen.distance + self.arm_lift / 2)
+        log_odds[1] -= self._by_arm(misfit)
         either = np.logaddexp(*log_odds)
         if self._scoring:
             self._score(either)
-            self._score(-pull * seen.distance / 2)
+            self._score(-precision * seen.distance**2 / 2)
         self.jumped = self._of_arm(np.exp(log_odds[1] - either))
-        further = steps[1] - steps[0]
+        further = steps[1] - self.arm_lift - steps[0]
         step = steps[0] + self.jumped * further
         variance = variances[0] + self.jumped * (variances[1] - variances[0])
         self._move(seen, step)
@@ -203,42 +210,53 @@ class Tracker:
         seen: _Residuals,
         precision: Singles,
         level: Singles,
-        taken_by_arm: Singles,
+        left: Singles,
         stretch: Stretch,
-    ) -> None:
+    ) -> Singles:
+        """`left` is the part of a pair's news that its arm did not take; gives what is left now."""
         weight = precision * self.slot_sd
         pull = self.by_slot(weight * seen.distance) - level
         weight *= self.slot_sd
         step = pull / (1 + self.by_slot(weight))
         self._move(seen, self.slot_sd * self.of_slot(step))
-        left = 1 - taken_by_arm
-        firmness = 1 + self.by_slot(weight * left)
+        weight *= left
+        firmness = 1 + self.by_slot(weight)
         if self._scoring:
             self._score((step * pull - level**2 - np.log(firmness)) / 2)
         moved = self.by_slot(stretch.clicks / self.slot_sd) * (level + step)
         moved *= self._slot_step(stretch.gap)
         self.level += moved.sum(axis=-1) / (stretch.clicks.sum() + _FAINT)
-        self.slot_sd *= left * self.of_slot(firmness**-0.5)
+        narrowed = self.of_slot(firmness**-0.5)
+        self.slot_sd *= left * narrowed
+        return left * (1 - weight * narrowed**2)
 
-    def _move_pairs(self, seen: _Residuals, precision: Singles, jump: Singles) -> None:
-        """Weighs a steady pair against one that jumped."""
-        steady = 1 / (seen.noise + self.own_variance)
-        wider = 1 / (seen.noise + self.own_variance + 2 * self._pair_variance)
-        narrowing = 2 * self._pair_variance * steady * wider
-        squared = seen.distance**2
-        against = np.exp(np.maximum(squared * narrowing * -0.5, -60))
-        against *= np.sqrt(steady / wider) * (1 - jump)
-        jumped = jump / (jump + against)
+    def _move_pairs(
+        self, seen: _Residuals, precision: Singles, jump: Singles, left: Singles, own_lift: Singles
+    ) -> None:
+        """Weighs a steady pair against one that jumped. Shared moves `left` part of its news."""
+        # A jump is judged against what the other pairs alone would have foretold.
+        left = np.maximum(left, 1e-4)
+        news, noise = seen.distance / left, seen.noise + (1 - left) / (left * precision)
+        steady, afresh = noise + self.own_variance, noise + self._pair_variance
+        steady_fit = np.log(1 - jump) - (news**2 / steady + np.log(steady)) / 2
+        log_odds = (
+            np.log(jump) - ((news + own_lift) ** 2 / afresh + np.log(afresh)) / 2 - steady_fit
+        )
+        odds = np.exp(log_odds.clip(-40, 40))
+        jumped = odds / (1 + odds)
         if self._scoring:
-            self._score(np.log(jump + against) + np.log(wider / precision) / 2)
-            self._score(squared * (precision - wider) / 2)
-        further = seen.noise * narrowing
-        gain = self.own_variance * steady + jumped * further
-        self.log_ctr += gain * seen.distance
-        self.own_variance = gain * seen.noise + jumped * (1 - jumped) * further**2 * squared
-        left = np.maximum(1 - gain, 0)
-        self.arm_sd *= left
-        self.slot_sd *= left
+            assumed = precision * left
+            self._score(steady_fit + np.maximum(np.log1p(odds), log_odds))
+            self._score((news**2 * assumed - np.log(assumed)) / 2)
+        gain = self.own_variance / (seen.noise + self.own_variance)
+        more = self._pair_variance / (seen.noise + self._pair_variance) - gain
+        further = more * seen.distance - (1 - gain - more) * own_lift
+        self.log_ctr += gain * seen.distance + jumped * further
+        gain += jumped * more
+        self.own_variance = gain * seen.noise + jumped * (1 - jumped) * further**2
+        still_shared = np.maximum(1 - gain, 0)
+        self.arm_sd *= still_shared
+        self.slot_sd *= still_shared
         self.jumped = np.maximum(self.jumped, jumped)
 
 
