@@ -37,7 +37,11 @@ def estimate_lift(sums: Mapping[str, float], *, counts_clicks: bool) -> Lift:
     variance = sums["squares_ww"] - 2 * ratio * sums["squares_w"] + ratio**2 * sums["squares"]
     # Only rewards that are never negative are skewed as counts are.
     one_reward = sums["squares"] / reward if reward > 0 and not sums["losses"] else 0
-    below, above = score_interval(variance, one_reward * max(sums["weight"] / views - 1, 0))
+    below, above = score_interval(
+        variance,
+        one_reward * (sums["weight"] / views - 1),
+        one_reward * (sums["squares_ww"] / (sums["squares_w"] or 1) - 1),
+    )
     low, high = gain - above, gain - below
 
     def relative(gain: float) -> float | None:

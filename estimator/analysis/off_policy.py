@@ -74,9 +74,12 @@ def _mean(name: str, logged: Decisions, weights: Floats, offset: Floats | float)
     """Each estimator is a mean over views of weight × reward + offset."""
     views = float(logged.views.sum())
     value = float((weights * logged.rewards + offset * logged.views).sum()) / views
-    jump = 0.0
-    if logged.rewards.min() >= 0 and logged.rewards.any() and weights.any():
-        typical_weight = float(logged.views @ weights**2 / (logged.views @ weights))
-        jump = typical_weight * reward_variance(logged) / _rate(logged)
-    below, above = score_interval(_squares(logged, weights, offset - value), jump)
+    jumps = [0.0, 0.0]
+    if logged.rewards.min() >= 0 and logged.rewards.any():
+        one_reward = reward_variance(logged) / _rate(logged)
+        jumps = [
+            one_reward * float(among @ weights**2 / (among @ weights or 1))
+            for among in (logged.views, logged.rewards)
+        ]
+    below, above = score_interval(_squares(logged, weights, offset - value), *jumps)
     return Estimate(name, value, value + below / views, value + above / views)

@@ -44,7 +44,9 @@ def command(
     if propensity is None:
         lift = evaluate(config, slot=slot, start=first, until=last)
         sentences = [lift.summary, *lift.notes]
-        rows, columns = (lift.slot_rows(), _SLOT_COLUMNS) if by_slot else ([lift.row()], ())
+        rows, columns = ([lift.row()], ())
+        if by_slot and lift.lift:
+            rows, columns = lift.slot_rows(), _SLOT_COLUMNS
     else:
         say("Replaying the logs")
         replayed = replay(propensity, config, slot=slot, start=first, until=last)
@@ -56,6 +58,6 @@ def command(
         say(text)
         return
     click.echo(text)
-    if rows and columns:
+    if columns:
         click.echo()
         print_rows(rows, "table", columns)

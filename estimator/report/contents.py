@@ -35,7 +35,7 @@ class Trend:
 @dataclass(frozen=True)
 class Slot:
     name: str
-    arms: Sequence[Mapping[str, Any]]  # rows of `posterior` with their top shares, leader first
+    arms: Sequence[Mapping[str, Any]]  # rows of `posterior` with their top shares, largest first
     trend: Trend | None
     evaluation: Evaluation
 
@@ -60,7 +60,8 @@ def read_contents(db: Database, settings: Settings, chosen: Sequence[str], top: 
     arms: dict[str, list[dict[str, Any]]] = {
         name: [] for name in chosen or [row.slot for row in largest]
     }
-    for belief in slot_beliefs(db, health.live_run, list(arms)):
+    beliefs = slot_beliefs(db, health.live_run, list(arms))
+    for belief in sorted(beliefs, key=lambda belief: -belief["share"]):
         arms[belief["slot"]].append(belief)
     trends = _read_trends(db, settings, arms, largest[0].pairs)
     slots = [Slot(name, arms[name], trends.get(name), evaluation.of_slot(name)) for name in arms]

@@ -21,6 +21,7 @@ WORLDS = {
     "equal arms": ({"unequal": 0}, {}),
     "tiny shares": ({"explore": 0.002}, {}),
     "two arms": ({"arms": 2, "explore": 0.005}, {}),
+    "very unequal arms": ({"unequal": 1.5, "ctr": 0.005, "explore": 0.005}, {}),
     "drift": ({"drift": 0.1}, {}),
     "positions": ({"factors": (1, 0.5), "periods": 15}, {"source": {"position": "p"}}),
     "high rates": ({"ctr": 0.3, "traffic": 300}, {"model": {"family": "beta_binomial"}}),
@@ -48,7 +49,7 @@ def test_the_interval_covers_the_true_lift(duckdb_project, world):
     print(f"\n{world}: covered {covered:.1%}, found a difference in {claimed:.1%}")
     assert 0.93 <= covered <= 0.98
     assert found["even_reward"].sum() == pytest.approx(campaigns.true_rewards()[1].sum(), rel=0.04)
-    if "equal arms" in world:
+    if arguments.get("unequal") == 0:
         assert claimed <= 0.07
     if world == "stationary":
         assert claimed > 0.5

@@ -2,6 +2,7 @@ import json
 
 import numpy as np
 import pytest
+from scipy import stats
 
 import estimator
 from estimator.analysis import replay
@@ -40,7 +41,7 @@ def test_the_estimates_find_what_the_best_arm_earns_and_write_nothing(duckdb_pro
 def test_the_replayed_shares_are_those_that_runs_publish(project):
     limits = {"explore": 0.1, "max_step": 0.3}
     project.configure(model=TEXTBOOK, allocation=limits, arms={"path": "arms.csv"})
-    arms = [("", "a", 2, ""), ("", "b", "", 0.6), ("", "c", "", "")]
+    arms = [("s", "a", 2, ""), ("", "b", "", 0.6), ("", "c", "", "")]
     project.write("arms.csv", arms, ("slot", "arm", "bid", "max_share"))
     project.write("events/a.csv", logs(range(4), traffic=300), COLUMNS)
     for period in range(4):
@@ -100,3 +101,12 @@ def test_the_intervals_cover_the_true_value():
         logged = Decisions(views, clicks, spread, LOGGING, share, guess, np.full(3, share @ guess))
         covered.append([each.low <= share @ RATES <= each.high for each in estimates(logged)[1:]])
     assert np.mean(covered, axis=0) == pytest.approx([0.95] * 3, abs=0.02)
+
+
+def test_a_heavy_view_without_a_click_does_not_narrow_the_lower_end():
+    views, clicks, none = np.array([10_000.0, 1]), np.array([40.0, 0]), np.zeros(2)
+    spread, propensity, share = clicks * (1 - clicks / views), np.array([1, 1e-4]), np.ones(2)
+    ips = estimates(Decisions(views, clicks, spread, propensity, share, none, none))[1]
+    wilson = stats.binomtest(40, 10_001).proportion_ci(method="wilson")
+    assert ips.low == pytest.approx(wilson.low, rel=0.01)
+    assert ips.high > 10 * wilson.high

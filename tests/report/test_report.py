@@ -17,6 +17,7 @@ ODD_SLOT = '"><img src=x onerror=alert(1)>'
 @pytest.fixture(scope="module")
 def bandit(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("report"))
+    project.configure(allocation={"explore": 0.2})
     odd = {arm: 0.03 - 0.003 * number for number, arm in enumerate(ODD_ARMS)}
     many = {f"arm-{number}": 0.01 + 0.001 * number for number in range(11)} | {"長" * 200: 0.04}
     serve(project, {ODD_SLOT: odd, "home": many})

@@ -23,7 +23,7 @@ WITH sides AS (
     FROM allocation_rows
     WHERE run_id = (
         SELECT max(run_id) FROM runs
-        WHERE status = 'published' AND run_id < (SELECT live_run FROM state)
+        WHERE status = 'published' AND history_rows > 0 AND run_id < (SELECT live_run FROM state)
     )
 )
 SELECT

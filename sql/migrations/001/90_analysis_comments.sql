@@ -99,7 +99,7 @@
 {{ describe("VIEW", {
     "movers": "The shares that changed at the last publication. One row per slot, position and arm.",
 }, slot, position, arm, {
-    "share_before": "The share in the publication before; 0 if it had none.",
+    "share_before": "The share in the last earlier publication that history holds; 0 if it had none.",
     "share": "The share now; 0 if the arm is no longer live.",
     "change": "share less share_before.",
 }) }}
