@@ -80,7 +80,7 @@ def _timetable(schedule: Any, settings: Settings) -> Any:
     if not isinstance(schedule, str) or schedule in ("@once", "@continuous"):
         return schedule
     crons = _period_crons(settings.calendar.length) if schedule == "period" else [schedule]
-    kind = CronTriggerTimetable if len(crons) == 1 else MultipleCronTriggerTimetable
+    kind: Any = CronTriggerTimetable if len(crons) == 1 else MultipleCronTriggerTimetable
     return kind(*crons, timezone=settings.timezone, run_immediately=True)
 
 
