@@ -66,6 +66,11 @@ def _kind(type_name: str) -> Kind:
 
 def computed(database: Database, relation: Sql, field: Field, sql: str) -> Reading:
     """A field that is an expression."""
+    if re.search(r"\)\s*over\s*\(", sql, re.IGNORECASE):
+        raise SettingsError(
+            f"{field.setting} uses a window function, whose result would depend on which rows a "
+            "run happens to read. Compute it in source.query, or in the table."
+        )
     value = Sql(f"({sql}\n)")  # the new line ends any comment
     try:
         ((_, kind),) = describe(database, relation, value)
@@ -109,14 +114,15 @@ def spelt(database: Database, relation: Sql, reading: Reading) -> Reading:
 
 
 def date_orders(
-    database: Database, rows: Rows, reading: Reading, request: Request, places: Sequence[str]
+    database: Database, relation: Sql, reading: Reading, request: Request, places: Sequence[str]
 ) -> dict[int, str]:
     """For each file, whether 01/02/2024 is day or month first, as its other dates show."""
     if request.location.date_order or not reading.spelling.needs_order:
         return {}
     orders = {}
+    is_table = not request.location.path
     surveys = database.rows(
-        "sources/date_orders", relation=rows.relation, reading=reading, form=rows.form
+        "sources/date_orders", relation=relation, reading=reading, is_table=is_table
     )
     for survey in surveys:
         if survey.day_first and survey.month_first:

@@ -13,7 +13,7 @@ from estimator.sources.binding import Rows, typed
 from estimator.sources.fields import Field, Request, Want
 from estimator.sources.files import file_rows
 from estimator.sources.listing import SourceFile
-from estimator.sources.tables import Span, raw_ranges, table_rows
+from estimator.sources.tables import EARLIEST, LATEST, Span, raw_ranges, table_rows
 from estimator.storage import Database, Sql
 
 
@@ -78,16 +78,15 @@ def table_events(
             "sources/ranges", reading=rows["time"], ranges=ranges, nulls=timeless
         )
     events = _events(database, settings, rows, typed(database, rows, request, where))
+    if rows["time"].kind == "instant":
+        return events
     seconds = [[moment and moment.timestamp() for moment in span] for span in spans]
     return database.render("sources/within", events=events, ranges=seconds, nulls=timeless)
 
 
-def holds_days(rows: Rows) -> bool:
-    return rows["time"].kind == "date" or rows["time"].spelling.days_only
-
-
 def _events(database: Database, settings: Settings, rows: Rows, relation: Sql) -> Sql:
-    if holds_days(rows) and settings.calendar.length < timedelta(days=1):
+    holds_days = rows["time"].kind == "date" or rows["time"].spelling.days_only
+    if holds_days and settings.calendar.length < timedelta(days=1):
         raise SettingsError(
             f'source.time holds dates with no time of day, but period is "{settings.period}". '
             'Set period = "1d" at the top of the settings, or map a time that has the hour.'
@@ -100,4 +99,6 @@ def _events(database: Database, settings: Settings, rows: Rows, relation: Sql) -
         fields=readings,
         keys=[r for name, r in readings.items() if name.startswith(("slot_", "arm_"))],
         limits=limits,
+        earliest=EARLIEST.timestamp(),
+        latest=LATEST.timestamp(),
     )

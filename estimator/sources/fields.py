@@ -63,6 +63,7 @@ class Reading:
     value: Sql
     kind: Kind = "text"
     is_cell: bool = False  # text of a CSV file, which may be padded or spell "nothing"
+    is_plain: bool = False  # see saved.Traits
     may_fail: bool = False
     spelling: TimeSpelling = TimeSpelling()  # noqa: RUF009  immutable
     separators: Separators = Separators()  # noqa: RUF009

@@ -44,6 +44,7 @@ class Layout(NamedTuple):
     cells: tuple[Cell, ...] = ()
     style: str = ""  # CSV: "unquoted", "quoted" or "tidy". JSON: the records' layout
     gzipped: bool = False
+    is_plain: bool = False
     delimiter: str = ""
     width: int = 0
     may_end_empty: bool = False  # so one more cell, even an empty one, shows a shifted line
@@ -106,10 +107,12 @@ class Surveyor:
         )
         # DuckDB loses rows without a word where it is lenient, so it gets only the plain cases.
         if saved.is_utf8 and not sheet.header_line and not tidy:
-            traits = saved.traits()
+            traits = saved.traits(is_report=any(field.name == "views" for field in self.mentions))
             if not traits.mixes_line_ends:
                 style = "quoted" if traits.has_quotes else "unquoted"
-                layout = layout._replace(style=style, gzipped=saved.gzipped)
+                layout = layout._replace(
+                    style=style, gzipped=saved.gzipped, is_plain=traits.is_plain
+                )
                 return Member(number, saved.without_head(), saved.path, layout)
         copy = self.scratch / f"{number}.csv"
         write_tidy(saved, sheet, copy)
@@ -137,8 +140,8 @@ class Surveyor:
         )
         layout = Layout("json", cells, records.layout, decimal=self.request.location.decimal)
         with saved.open_bytes() as stream:
-            is_plain = saved.is_utf8 and stream.read(1) != b"\xef"  # DuckDB refuses a BOM
-        if is_plain and not saved.traits().mixes_line_ends:
+            is_readable = saved.is_utf8 and stream.read(1) != b"\xef"  # DuckDB refuses a BOM
+        if is_readable and not saved.traits().mixes_line_ends:
             return Member(
                 number, saved.without_head(), saved.path, layout._replace(gzipped=saved.gzipped)
             )
@@ -165,14 +168,18 @@ class Surveyor:
         ):
             return None
         if name not in self._rare_keys:
-            self._rare_keys[name] = search_key(saved, name) or self._search_source(name)
+            self._rare_keys[name] = search_key(saved, name) or self._search_others(saved, name)
         return self._rare_keys[name]
 
-    def _search_source(self, name: str) -> Key | None:
+    def _search_others(self, saved: Saved, name: str) -> Key | None:
         for file in list_files(self.request.location.path or "", self.root):
             with named_failures(file.name, self.request.section):
                 other = inspect(file, self.request.location.encoding)
-                if other.form == "json" and (key := search_key(other, name)):
+                if (
+                    other.form == "json"
+                    and other.name != saved.name
+                    and (key := search_key(other, name))
+                ):
                     return key
         return None
 

@@ -64,10 +64,11 @@ def _leaves(record: dict[str, Any], above: Key) -> Iterator[tuple[Key, str]]:
 def search_key(saved: Saved, name: str) -> Key | None:
     """The spelling of a key too rare for the sample, as a click's may be."""
     *above, last = name.split(".")
-    spellings = {re.escape(json.dumps(last, ensure_ascii=plain)) for plain in (True, False)}
-    pattern = re.compile(rf"({'|'.join(spellings)})\s*:", re.IGNORECASE)
+    spellings = {json.dumps(last, ensure_ascii=plain).lower() for plain in (True, False)}
+    pattern = re.compile(rf"({'|'.join(map(re.escape, spellings))})\s*:", re.IGNORECASE)
     with saved.open_text() as text:
         while chunk := text.read(1 << 20) + text.readline():
-            if match := pattern.search(chunk):
+            lowered = chunk.lower()  # the plain search is many times faster
+            if any(each in lowered for each in spellings) and (match := pattern.search(chunk)):
                 return (*above, json.loads(match[1]))
     return None

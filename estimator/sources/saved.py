@@ -16,7 +16,9 @@ from estimator.sources.listing import SourceFile
 
 HEAD_BYTES = 1 << 18
 _CHUNK_BYTES = 1 << 20
-_JSON_START = re.compile(r'\s*(\{\s*["}]|\[\s*[{\]])')
+_JSON_START = re.compile(r'(?:\s*(?:#|//|```).*\n)*\s*(\{\s*["}]|\[\s*[{\]])')
+_ODDITIES = (b"\0", b"\\", b"NULL")
+_TOTALS = (b"otal", b"OTAL")
 _UNSUPPORTED = {
     b"PK\x03\x04": "a workbook or a zip archive",
     b"\xd0\xcf\x11\xe0": "a workbook",
@@ -31,6 +33,7 @@ _UNSUPPORTED = {
 class Traits(NamedTuple):
     has_quotes: bool
     mixes_line_ends: bool
+    is_plain: bool  # ASCII with none of the oddities, so that no row need be tested for them
 
 
 @dataclass(frozen=True)
@@ -55,20 +58,28 @@ class Saved:
     def is_utf8(self) -> bool:
         return self.encoding == "utf-8-sig"
 
-    def traits(self) -> Traits:
+    def traits(self, *, is_report: bool = False) -> Traits:
         """One quick pass over UTF-8 text, which also shows any bad byte or cut gzip stream."""
-        has_quotes, ends = False, set()
+        oddities = _ODDITIES + _TOTALS if is_report else _ODDITIES
+        has_quotes, is_plain, ends = False, True, set()
         decoder = codecs.getincrementaldecoder("utf-8")()
         with self.open_bytes() as stream:
             while chunk := stream.read(_CHUNK_BYTES) + stream.readline(_CHUNK_BYTES):
                 if not chunk.isascii():
                     decoder.decode(chunk)
+                    is_plain = False
+                is_plain = is_plain and not any(_holds(chunk, oddity) for oddity in oddities)
                 has_quotes = has_quotes or b'"' in chunk
                 if b"\r" in chunk:
                     ends.add("crlf" if _only_crlf(chunk) else "mixed")
                 elif b"\n" in chunk:
                     ends.add("lf")
-        return Traits(has_quotes, len(ends) > 1 or "mixed" in ends)
+        return Traits(has_quotes, len(ends) > 1 or "mixed" in ends, is_plain)
+
+
+def _holds(chunk: bytes, word: bytes) -> bool:
+    """A search for one byte is many times faster, and usually settles it."""
+    return all(byte in chunk for byte in word) and word in chunk
 
 
 def _only_crlf(chunk: bytes) -> bool:

@@ -88,8 +88,7 @@ class Binder:
         return [Rows(self._relation(self.operands), ordered, self.layout.form)]
 
     def _survey(self, relation: Sql, reading: Reading) -> None:
-        rows = Rows(relation, (), self.layout.form)
-        orders = date_orders(self.database, rows, reading, self.request, self.names)
+        orders = date_orders(self.database, relation, reading, self.request, self.names)
         for number, order in orders.items():
             self.orders.setdefault(number, {})[reading.field.name] = order
 
@@ -109,6 +108,7 @@ class Binder:
             field,
             value,
             is_cell=self.layout.form == "csv",
+            is_plain=self.layout.is_plain and cell.at is not None,
             spelling=cell.spelling,
             separators=self._separators(field.want),
         )

@@ -20,7 +20,7 @@ _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _TIME_FORMS = re.compile(
     rf"(?P<zoned>{_ISO}{_CLOCK}(?:Z|[+-]\d\d(?::\d\d)?))|(?P<naive>{_ISO}{_CLOCK})|(?P<day>{_ISO})"
     rf"|(?P<compact>{_DAY_NUMBER}(?:(?:[01]\d|2[0-3])(?:[0-5]\d){{0,2}})?)(?:\.0)?"
-    r"|(?P<serial>[345]\d{4}(?:\.\d+)?)|(?P<epoch>\d+(?:\.\d+)?(?:e\+?\d+)?)"
+    r"|(?P<serial>[3-7]\d{4}(?:\.\d+)?)|(?P<epoch>\d+(?:\.\d+)?(?:e\+?\d+)?)"
     r"|(?P<other>(?:[a-z]{3,9}\.?,? +)?"
     rf"(?:\d+[./年-]\d+[./月-]\d|\d+[a-z]{{0,2}}[ ./-]+{_MONTH}|{_MONTH}[ ./-]+\d|\d{{8}}T).*)",
     re.IGNORECASE,

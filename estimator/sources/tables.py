@@ -21,8 +21,9 @@ NOTHING = Sql("CAST(NULL AS VARCHAR)")
 _NAME_PART = re.compile(r'"((?:[^"]|"")+)"|([^.]+)')
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _SERIAL_EPOCH = 25_569  # the spreadsheet's number for 1970-01-01
-# Every time that cannot be read is outside these.
-_EARLY, _LATE = datetime(100, 1, 1, tzinfo=UTC), datetime(9000, 1, 1, tzinfo=UTC)
+_FIRST_EPOCH = 10**8  # see sql/sources/number_times.sql
+# Outside these, a time is a placeholder such as 0001-01-01 or 9999-12-31.
+EARLIEST, LATEST = datetime(1000, 1, 1, tzinfo=UTC), datetime(9000, 1, 1, tzinfo=UTC)
 
 
 def open_table(
@@ -74,7 +75,7 @@ def _bind(database: Database, request: Request) -> Rows:
         else:
             reading = Reading(field, identifier(columns[index][0]), columns[index][1])
         reading = spelt(database, relation, checked(reading, place))
-        orders = date_orders(database, Rows(relation, (), "table"), reading, request, [place])
+        orders = date_orders(database, relation, reading, request, [place])
         marks = separators(field.want, request.location.decimal)
         order = request.location.date_order or orders.get(0)
         readings.append(replace(reading, date_order=order, separators=marks))
@@ -84,49 +85,47 @@ def _bind(database: Database, request: Request) -> Rows:
 def raw_ranges(
     time: Reading, request: Request, spans: Sequence[Span], timeless: bool
 ) -> list[Range] | None:
-    """Ranges of the raw column that hold every wanted row, or None where it has no order."""
+    """Ranges of the raw column that hold every wanted row, or None where it has no order.
+
+    For instants they hold no other row.
+    """
     form = time.spelling.form
     if time.kind == "text" or (timeless and time.kind in NUMERIC and form != "epoch"):
         return None
-    bounds = [(_clamped(start), _clamped(end)) for start, end in spans]
-    if time.kind in NUMERIC and form == "epoch":
-        unreadable: list[Range] = [(None, 0), (9 * 10**18, None)] if timeless else []
+    bounds = [(_clamped(start or EARLIEST), _clamped(end or LATEST)) for start, end in spans]
+    if form == "epoch":
+        unreadable: list[Range] = [(None, _FIRST_EPOCH), (9 * 10**18, None)] if timeless else []
         return [piece for span in bounds for piece in _epoch_ranges(*span)] + unreadable
-    if timeless:
-        bounds += [(None, _EARLY), (_LATE, None)]
+    wanted: list[Span] = [*bounds, *([(None, EARLIEST), (LATEST, None)] if timeless else [])]
     if time.kind == "instant":
-        return list(bounds)
-    shifts = [
-        offset.seconds for zone in (request.zone, request.day_zone) for offset in offsets(zone)
-    ]
+        return list(wanted)
+    zones = request.zone, request.day_zone
+    shifts = [timedelta(seconds=offset.seconds) for zone in zones for offset in offsets(zone)]
     return [
         (
-            start and _wall_value(time, start + timedelta(seconds=min(shifts)), math.floor),
-            end and _wall_value(time, end + timedelta(seconds=max(shifts)), math.ceil),
+            start and _wall_value(time, start + min(shifts), math.floor),
+            end and _wall_value(time, end + max(shifts), math.ceil),
         )
-        for start, end in bounds
+        for start, end in wanted
     ]
 
 
-def _clamped(moment: datetime | None) -> datetime | None:
-    """A bound so remote that shifting it could overflow is as good as none."""
-    return moment if moment and _EARLY < moment < _LATE else None
+def _clamped(moment: datetime) -> datetime:
+    return min(max(moment, EARLIEST), LATEST).astimezone(UTC)
 
 
-def _epoch_ranges(start: datetime | None, end: datetime | None) -> list[Range]:
+def _epoch_ranges(start: datetime, end: datetime) -> list[Range]:
     """One for each of seconds, milliseconds, microseconds and nanoseconds."""
     ranges: list[Range] = []
     for unit in (1, 10**3, 10**6, 10**9):
-        floor, ceiling = 0 if unit == 1 else 10**8, 10**11
-        low = max(math.floor(start.timestamp()) - 1, floor) if start else floor
-        high = min(math.ceil(end.timestamp()), ceiling) if end else ceiling
-        if low < high and low * unit < 2**63:
-            ranges.append((low * unit, high * unit if high * unit < 2**63 else None))
+        low = max(math.floor(start.timestamp()) - 1, 0 if unit == 1 else _FIRST_EPOCH) * unit
+        high = min(math.ceil(end.timestamp()), 1000 * _FIRST_EPOCH) * unit
+        if low < min(high, 2**63):
+            ranges.append((low, high if high < 2**63 else None))
     return ranges
 
 
 def _wall_value(time: Reading, wall: datetime, rounded: Callable[[float], int]) -> object:
-    wall = wall.astimezone(UTC)
     if time.kind == "wall":
         return wall.replace(tzinfo=None)
     days = rounded((wall - _EPOCH) / timedelta(days=1))

@@ -1,5 +1,5 @@
 {# A hash of the values, from 0 to 2^31 - 2. #}
-{% macro hash() %}CAST(hash({{ varargs }}) % 2147483647 AS BIGINT){% endmacro %}
+{% macro hash() %}CAST(hash({{ varargs }}) & 2147483646 AS BIGINT){% endmacro %}
 
 {# The type of `slot` and `arm`: text that sorts by its bytes. #}
 {% macro id_type() %}TEXT{% endmacro %}
@@ -13,6 +13,9 @@ regexp_replace({{ text }}, {{ pattern }}, {{ replacement.replace("$", "\\") }}, 
 {%- endmacro %}
 
 {% macro trim(text, characters) %}trim({{ text }}, {{ characters }}){% endmacro %}
+
+{# DuckDB 1.5 moves what two expressions share out of their TRY, though never out of a THEN. #}
+{% macro attempt(value) %}CASE WHEN random() < 2 THEN TRY({{ value }}) END{% endmacro %}
 
 {% macro try_number(text) %}TRY_CAST({{ text }} AS DOUBLE){% endmacro %}
 
@@ -38,8 +41,8 @@ CASE WHEN {{ text }} LIKE '____-__-_____:__:__'
     OR ({{ text }} LIKE '____-__-_____:__:__.%' AND TRY_CAST({{ text }}[20:] AS DOUBLE) IS NOT NULL)
     THEN epoch_us(TRY_CAST({{ text }} AS TIMESTAMP)) / 1e6 END
 {% else %}
-CASE WHEN suffix({{ text }}, '+00:00') OR suffix({{ text }}, 'Z')
-    OR regexp_matches({{ text }}, '[0-9]:[0-9.]+[+-][0-9]{2}(:[0-9]{2})?$')
+CASE WHEN suffix({{ text }}, '+00:00') OR suffix({{ text }}, 'Z') OR suffix({{ text }}, '+00')
+    OR regexp_matches({{ text }}, ':[0-9.]+[+-][0-9]{2}(:[0-9]{2})?$')
     THEN CASE WHEN {{ text }} LIKE '____-%' THEN epoch_us(TRY_CAST({{ text }} AS TIMESTAMPTZ)) / 1e6 END
 END
 {% endif %}

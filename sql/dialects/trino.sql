@@ -11,9 +11,11 @@ regexp_replace({{ text }}, {{ pattern }}, {{ replacement }})
 
 {% macro trim(text, characters) %}trim({{ text }}, {{ characters }}){% endmacro %}
 
+{% macro attempt(value) %}TRY({{ value }}){% endmacro %}
+
 {# A cast alone would take Java's "5d" and "5f". #}
 {% macro try_number(text) %}
-CASE WHEN NOT regexp_like({{ text }}, '[dDfF]') THEN TRY_CAST({{ text }} AS DOUBLE) END
+CASE WHEN NOT regexp_like({{ text }}, '[dDfF] *$') THEN TRY_CAST({{ text }} AS DOUBLE) END
 {% endmacro %}
 
 {% macro epoch(time, kind) %}

@@ -22,7 +22,15 @@ SELECT
     CASE
         WHEN fault LIKE 'too many%' THEN 'has more cells than the header. Quote values that hold a separator'
         WHEN {{ is_missing(fields.arm) }} THEN 'has no arm. Name one, or remove the row'
+        {% if fields.slot.is_cell %}
+        WHEN slot IS NULL AND NOT {{ is_blank(fields.slot) }}
+            THEN {{ wrong("slot", "Name a slot, or leave it empty for every slot") }}
+        {% endif %}
         {% for name in ("slot", "arm") %}
+        {% if dialect == "duckdb" %}
+        WHEN contains(CAST({{ name | identifier }} AS VARCHAR), chr(0))
+            THEN {{ wrong(name, "Remove the NUL character in it") }}
+        {% endif %}
         WHEN {{ is_rounded(fields[name]) }}
             THEN {{ wrong(name, "It has lost digits: save the column as text") }}
         WHEN length(CAST({{ name | identifier }} AS VARCHAR)) > {{ limits.MAX_ID_LENGTH }}

@@ -23,10 +23,12 @@
 {% set raw = reading.column("raw") %}
 {% if reading.is_cell %}
 CASE
-    WHEN {{ raw }} < '0' OR suffix({{ raw }}, ' ') OR strlen({{ raw }}) <> length({{ raw }})
-        OR {{ raw }} IN ('NULL', '\N')
+    WHEN {{ raw }} < '0' OR suffix({{ raw }}, ' ')
+        {% if not reading.is_plain %}
+        OR strlen({{ raw }}) <> length({{ raw }}) OR {{ raw }} IN ('NULL', '\N')
+        {% endif %}
     THEN CASE WHEN {{ trimmed(raw) }} NOT IN ('', '--', 'NULL', '\N', '#N/A', '#REF!', '#VALUE!')
-        THEN {{ trimmed(raw) }} END
+        THEN replace({{ trimmed(raw) }}, chr(160), ' ') END
     ELSE {{ raw }}
 END
 {% elif reading.kind in ("text", "integer", "nothing") %}
@@ -66,7 +68,8 @@ CAST({{ raw }} AS DOUBLE PRECISION)
 {% elif reading.kind != "text" %}
 {{ number(reading) }}
 {% elif reading.spelling.form in numeric_forms %}
-{{ engine.try_number(raw) }}
+{# A spreadsheet's 1.70929E+09 has lost the hour. #}
+CASE WHEN strpos({{ raw }}, '+') = 0 OR length({{ raw }}) > 14 THEN {{ engine.try_number(raw) }} END
 {% elif reading.spelling.form == "other" %}
 CAST(NULL AS DOUBLE PRECISION)
 {% else %}
@@ -151,7 +154,7 @@ FROM (
                 AS {{ reading.column("tidy") }}
             {% endfor %}
             {% for reading in text_times %}
-            , CASE WHEN {{ reading.column("quick") }} IS NULL
+            , CASE WHEN {{ reading.column("quick") }} IS NULL AND {{ reading.column("raw") }} <> ''
                 THEN {{ text_time.parts(reading.column("raw"), reading.date_order) }}
             END AS {{ reading.column("tidy") }}
             {% endfor %}

@@ -23,7 +23,7 @@ FROM (
         SELECT file_number, value, {{ simple_text("value" | identifier) }} AS simple
         FROM (
             SELECT DISTINCT
-                {% if form == "table" %}0{% else %}source_file{% endif %} AS file_number,
+                {% if is_table %}0{% else %}source_file{% endif %} AS file_number,
                 {{ value_of(reading) }} AS value
             FROM {{ relation }}
         ) AS mapped

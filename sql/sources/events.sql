@@ -100,7 +100,7 @@ SELECT
         {% set name = id.field.name.partition("_")[0] %}
         WHEN {{ is_missing(id) }} THEN {{ "no impression id" if name == "impression" else "no " ~ name }}
         WHEN {{ is_rounded(id) }} THEN {{ example(name ~ " that has lost digits", id) }}
-        {% if form in ("csv", "json") and name != "impression" and id.kind == "text" %}
+        {% if form in ("csv", "json") and name != "impression" and id.kind == "text" and not id.is_plain %}
         WHEN contains({{ id.column() }}, chr(0)) THEN {{ example("NUL character in " ~ name, id) }}
         {% endif %}
         {% endfor %}
@@ -138,7 +138,7 @@ FROM (
                     THEN 'a Total line'
                 {% endif %}
             END
-            {% if views %}
+            {% if views and not views.is_plain %}
             -- A day's subtotal has a time and keys. "Total Wine" is an ordinary name.
             {% for cell in cells %}
             WHEN CASE WHEN contains({{ cell.column() }}, 'otal') OR contains({{ cell.column() }}, 'OTAL')
@@ -153,11 +153,12 @@ FROM (
     FROM (
         SELECT
             *,
-            -- From year 1 to year 9998 in any zone.
-            CASE WHEN "time" >= {{ -62135424000.0 }} AND "time" < {{ 253370592000.0 }} THEN "time" END
-                AS seconds
+            CASE WHEN "time" >= {{ earliest }} AND "time" < {{ latest }} THEN "time" END AS seconds
         FROM (
 {{ relation }}
         ) AS converted
+        {% if dialect == "postgresql" %}
+        OFFSET 0  -- or `seconds` is worked out again at every use
+        {% endif %}
     ) AS timed
 ) AS typed

@@ -14,7 +14,8 @@ SELECT
     coalesce(
         {% if form == "table" %}CAST(NULL AS VARCHAR){% else %}source_fault{% endif %},
         {% for reading in readings if reading.may_fail %}
-        CASE WHEN TRY({{ reading.value }} IS NULL) IS NULL
+        {% set is_null %}{{ reading.value }} IS NULL{% endset %}
+        CASE WHEN {{ engine.attempt(is_null) }} IS NULL
             THEN {{ "the sql of " ~ reading.field.setting ~ " fails" }} END,
         {% endfor %}
         NULL

@@ -1,9 +1,10 @@
 {# Times written as numbers. `number` is a column of doubles. #}
 
-{# Seconds, milliseconds, microseconds or nanoseconds, by size: they overlap only before 1973. #}
+{# Seconds, milliseconds, microseconds or nanoseconds, by size: they overlap only before 1973.
+   A smaller number, 0 apart, is more likely an hour or a day of the month than a time. #}
 {% macro epoch(number) %}
 CASE
-    WHEN {{ number }} < 0 THEN NULL
+    WHEN {{ number }} < {{ 1e8 }} AND {{ number }} <> 0 THEN NULL
     {% for unit in (1.0, 1e3, 1e6, 1e9) %}
     WHEN {{ number }} < {{ unit * 1e11 }} THEN {{ number }}{% if unit > 1 %} / {{ unit }}{% endif %}
 

@@ -3,7 +3,11 @@
 
 {% macro quick(reading) %}
 {% set raw = reading.column("raw") %}
-{% if reading.separators.point == "decimal" %}
+{% if reading.field.want == "share" and reading.separators.point == "decimal" %}
+{% set percent %}substr({{ raw }}, 1, length({{ raw }}) - 1){% endset %}
+CASE WHEN {{ raw }} LIKE '%!%' ESCAPE '!' THEN {{ engine.try_number(percent) }} / 100
+    ELSE {{ engine.try_number(raw) }} END
+{% elif reading.separators.point == "decimal" %}
 {{ engine.try_number(raw) }}
 {% else %}
 CASE WHEN strpos({{ raw }}, '.') = 0 THEN {{ engine.try_number(raw) }} END
@@ -26,6 +30,7 @@ translate(lower({{ trimmed(raw) }}), '０１２３４５６７８９．，％−
 CASE
     WHEN {{ raw }} IS NULL OR {{ raw }} = '' THEN NULL
     WHEN {{ raw }} IN ('false', 'False', 'FALSE') THEN '0'
+    WHEN {{ raw }} IN ('true', 'True', 'TRUE') THEN '1'
     WHEN lower({{ trimmed(raw) }}) IN ('true', 't', 'yes', 'y'
         {%- if is_flag %}, 'on', 'active', 'enabled'{% endif %}) THEN '1'
     WHEN lower({{ trimmed(raw) }}) IN ('false', 'f', 'no', 'n'
@@ -60,7 +65,7 @@ CASE
     ELSE {{ tidy }}
 END
 {% endset %}
-CASE WHEN {{ tidy }} IS NOT NULL THEN {{ engine.try_number(plain) }}
+CASE WHEN {{ tidy }} = '0' THEN 0 WHEN {{ tidy }} IS NOT NULL THEN {{ engine.try_number(plain) }}
     {% if reading.field.want == "share" %}
     / CASE WHEN strpos(translate({{ reading.column("raw") }}, '％', '%'), '%') > 0 THEN 100 ELSE 1 END
     {% endif %}

@@ -1,7 +1,7 @@
 {# Macros about a reading: a field bound to a source's column or expression. #}
 
 {% macro value_of(reading) %}
-{% if reading.may_fail %}TRY({{ reading.value }}){% else %}{{ reading.value }}{% endif %}
+{% if reading.may_fail %}{{ engine.attempt(reading.value) }}{% else %}{{ reading.value }}{% endif %}
 {% endmacro %}
 
 {% macro trimmed(text) %}{{ engine.trim(text, " \t\r\n\u00a0\u3000\u202f\ufeff\u200b") }}{% endmacro %}
@@ -18,7 +18,7 @@
 {% endmacro %}
 
 {% macro is_missing(key) %}
-({{ key.column() }} IS NULL{% if key.kind != "integer" %} OR {{ key.column() }} = ''{% endif %})
+({{ key.column() }} IS NULL{% if key.kind != "integer" and not key.is_cell %} OR {{ key.column() }} = ''{% endif %})
 {% endmacro %}
 
 {% macro quoted(reading) %}
@@ -33,7 +33,7 @@
 {% if key.kind == "float" %}
 abs({{ key.column("raw") }}) > 9007199254740992 AND {{ key.column() }} IS NOT NULL
 {% elif key.is_cell %}
-CASE WHEN contains({{ key.column() }}, '+')
+CASE WHEN strlen({{ key.column() }}) BETWEEN 7 AND 23 AND contains({{ key.column() }}, '+')
     THEN regexp_full_match({{ key.column() }}, '[0-9][.,][0-9]+[Ee][+][0-9]{2}') ELSE FALSE END
 {% else %}
 FALSE

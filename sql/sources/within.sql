@@ -3,4 +3,5 @@
 SELECT * FROM (
 {{ events }}
 ) AS events
-WHERE {{ in_ranges("seconds" | identifier, ranges, nulls) }}
+-- CASE keeps planners from taking the rows to be few.
+WHERE CASE WHEN {{ in_ranges("seconds" | identifier, ranges, nulls) }} THEN TRUE ELSE FALSE END

@@ -114,7 +114,7 @@ def test_a_wrong_source_writes_nothing(blank, arguments, message):
 def test_a_table_and_no_password(project, monkeypatch):
     monkeypatch.chdir(project.folder)
     project.sql(
-        "CREATE TABLE log AS SELECT TIMESTAMPTZ '2024-03-01 10:00Z' AS created_at, 'top' AS "
+        "CREATE TABLE log AS SELECT TIMESTAMPTZ '2024-03-01 10:00:00Z' AS created_at, 'top' AS "
         "placement, 7 AS ad_id, action FROM (VALUES ('view'), ('view'), ('click')) AS t (action)"
     )
     url = project.database

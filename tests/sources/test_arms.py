@@ -40,10 +40,18 @@ def arms(project, **location):
         LIST,
         LIST + LIST.partition("\n")[2] + ",,,,,,,\n# retired in May\n",
         LIST.replace("Paused,,--,,,", "no"),
+        LIST.replace("2024-03-01 09:00", "45352.375").replace("2024-03-31", "45382"),
         ("Our ads\n\n" + LIST.replace(",", ";").replace(".", ",")).encode("utf-16"),
         LIST.replace("min_share", "Min Share").replace("1.5", "$1.50"),
     ],
-    ids=["clean", "repeats and notes", "short line", "spreadsheet", "typed by hand"],
+    ids=[
+        "clean",
+        "repeats and notes",
+        "short line",
+        "serial dates",
+        "spreadsheet",
+        "typed by hand",
+    ],
 )
 def test_saved_forms(duckdb_project, content):
     save(duckdb_project, content, "arms.csv")
@@ -89,6 +97,8 @@ def test_a_table_here_or_in_another_database(project):
         (LIST.replace("2024-03-31", "2024-02-01"), "ends before it starts"),
         (LIST.replace("2024-03-31", "04/05/2024"), r"date_order.*\[arms\]"),
         (LIST.replace("007", ""), r'Row 1 of arms.csv \(slot "home"\) has no arm'),
+        (LIST.replace("home", "#N/A"), 'slot "#N/A". Name a slot'),
+        (LIST.replace("007", "007\0"), "Remove the NUL"),
         (LIST.replace("max_share", "max_shares"), "Rename it to max_share"),
         (LIST.replace("arm,", "ad,"), 'no column "arm"'),
         (LIST + ",b,true,,,,,\n", r'\(arm "b"\) more than once'),

@@ -69,6 +69,7 @@ def test_a_value_that_an_expression_cannot_take_rejects_its_row(duckdb_project):
     ("setting", "sql", "message"),
     [
         ("clicks", "clicks >", "Correct the sql of source.clicks"),
+        ("repeat", "row_number() OVER (PARTITION BY arm)", "window function"),
         ("clicks", "1, 2", "one expression"),
         ("clicks", "nonesuch(clicks)", "Correct the sql of source.clicks"),
         ("clicks", "clikcs > 0", 'Did you mean "clicks"'),

@@ -131,6 +131,11 @@ def test_names_are_kept_as_they_are(project):
     assert [(row.arm_1, row.problem) for row in read(project)] == [(name, None) for name in names]
 
 
+def test_a_spreadsheets_no_break_space_is_a_space(project):
+    save(project, CLEAN.replace("home", "a\u00a0b", 1).replace("home", "a b"))
+    assert {row.slot_1 for row in read(project)} == {"a b"}
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [
@@ -212,12 +217,12 @@ def test_typed_values_that_cannot_be_used(project):
 
 def test_json_keys_may_be_nested_rare_or_on_broken_lines(project):
     view = '{"ts": 1709251200, "ad": {"id": "007"}, "slot": "s"}\n'
-    save(project, view + '{"ts": 17092\n', "events/a.jsonl")
+    save(project, "// exported today\n" + view + '{"ts": 17092\n', "events/a.jsonl")
     save(project, view * 300 + view.replace("}\n", ', "Clicked": true}\n'), "events/b.jsonl")
     project.configure({"path": "events", "arm": "ad.id", "views": None, "clicks": "clicked"})
     rows = read(project)
     assert used(rows) == [(DAY, "s", "007", 1, 0)] * 301 + [(DAY, "s", "007", 1, 1)]
-    assert problems(rows) == ["no time"]
+    assert problems(rows) == ["no time"] * 2
 
 
 def test_folder_names_are_columns(project):

@@ -26,7 +26,8 @@ TIMES = {
 def create(project, time):
     project.sql(
         f"CREATE TABLE events AS SELECT {time} AS ts, 's' AS slot, 7 AS arm, 2 AS views, "
-        "TRUE AS clicks FROM (SELECT TIMESTAMPTZ '2024-03-01 00:00Z' + n * INTERVAL '1 hour' AS t "
+        "TRUE AS clicks FROM ("
+        "SELECT TIMESTAMPTZ '2024-03-01 00:00:00Z' + n * INTERVAL '1 hour' AS t "
         "FROM generate_series(0, 71) AS g (n) UNION ALL SELECT NULL) AS hours"
     )
 
@@ -58,6 +59,7 @@ def test_an_infinite_time_is_unreadable(project):
     create(project, "coalesce(t, 'infinity')")
     project.configure(TABLE)
     assert problems(read(project, [], timeless=True)) == ["unreadable time: infinity"]
+    assert problems(read(project, [(None, None)], timeless=False)) == []
 
 
 @pytest.mark.parametrize("kind", ["instant", "wall", "milliseconds"])

@@ -114,6 +114,10 @@ def test_times_written_as_numbers(load, text, expected):
     assert seconds(load, [text, "-5", "nan"]) == [expected, None, None]
 
 
+def test_numbers_that_are_no_times(load):
+    assert seconds(load, ["0", "17", "14102100", "1.70929E+09"]) == [0, None, None, None]
+
+
 def test_wall_times_follow_the_zone_through_clock_changes(load):
     zone = ZoneInfo("America/New_York")
     starts = (datetime(2024, 3, 10, tzinfo=zone), datetime(2024, 11, 3, tzinfo=zone))
