@@ -17,8 +17,8 @@ Array = TypeVar("Array", Floats, Singles)
 MOST_EXPLORE = 0.02
 _BASE_EXPLORE = 0.0016
 
-_LEAST_SHARPENING, _MOST_SHARPENING = 1.3, 20.0
-_POOLED_SHARPENING = 1.6  # further, for the doubt that every slot helps to settle
+_LEAST_SHARPENING, _MOST_SHARPENING = 1.1, 20.0
+_POOLED_SHARPENING = 3.0
 _HORIZON = 300.0  # the most periods over which a lesson is expected to pay
 _PAYBACK, _STALENESS = 250.0, 0.5
 _FLOOD, _FLOOD_SHARPENING = 6.0, 0.75
@@ -33,11 +33,10 @@ def sharpening(gain: Array, change: float) -> Array:
 
     `gain` is what one period's whole traffic would teach about an arm, over what is known of it,
     and `change` is the rate at which lessons go stale. Where a lesson would take longer to learn
-    than it lasts, draws are nearly greedy. Where a sliver of a period teaches it, a sliver will do.
+    than it lasts, draws are nearly greedy; where it soon pays, they are nearly Thompson's.
     """
     too_slow = np.sqrt(_PAYBACK * (_STALENESS * change + 1 / _HORIZON) / (gain + 1e-9))
-    factor = _LEAST_SHARPENING + too_slow + _FLOOD_SHARPENING * np.log1p(gain / _FLOOD)
-    return np.minimum(factor, _MOST_SHARPENING)
+    return np.minimum(_LEAST_SHARPENING + too_slow, _MOST_SHARPENING)
 
 
 def even_spread(clicks: Floats, watch: float | Floats = 0.0) -> Floats:
@@ -59,7 +58,10 @@ def exploration(
     here = clicks.astype(np.float32)[slot]
     everywhere = np.bincount(arm, here * live).astype(np.float32)[arm]
     variance = own / sharpening(own * here, own_change)
-    variance += shared / (_POOLED_SHARPENING * sharpening(shared * everywhere, arm_change))
+    # Every slot helps to settle the shared doubt, so each need explore less for it.
+    gain = shared * everywhere
+    flood = _FLOOD_SHARPENING * np.log1p(gain / _FLOOD)
+    variance += shared / (_POOLED_SHARPENING * (sharpening(gain, arm_change) + flood))
 
     # Where CTRs move by more in a period than its clicks could measure, a thin and steady stream
     # of views for each arm teaches as much as a large share would.

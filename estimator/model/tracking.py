@@ -158,7 +158,8 @@ class Tracker:
         shape = 1 / (doubt + (luck + _SURPRISE))
         expected = stretch.views * np.exp(self.log_ctr) + _FAINT
         fitted = expected * (stretch.clicks + shape) / (expected + shape)
-        fitted = np.maximum(fitted, stretch.clicks - 4 * shape)  # for a wild excess of clicks
+        # Far below the clicks, the expansion would promise more than any rate could give.
+        fitted = np.maximum(fitted, stretch.clicks - 2 * np.sqrt(stretch.clicks))
         excess, log_ratio = stretch.clicks / fitted - 1, np.log(fitted / expected)
         if self._scoring:
             # What the expansion leaves out, but for terms that no candidate can change.
@@ -246,8 +247,13 @@ class Tracker:
         jumped = odds / (1 + odds)
         if self._scoring:
             assumed = precision * left
-            self._score(steady_fit + np.maximum(np.log1p(odds), log_odds))
-            self._score((news**2 * assumed - np.log(assumed)) / 2)
+            gained = steady_fit + np.maximum(np.log1p(odds), log_odds)
+            gained += (news**2 * assumed - np.log(assumed)) / 2
+            # No pair wins back more than its own misfit, or several would claim a shared one.
+            sharper = precision * (seen.noise + self.own_variance)
+            self._score(
+                np.minimum(gained, (precision * seen.distance**2 + np.abs(np.log(sharper))) / 2)
+            )
         gain = self.own_variance / (seen.noise + self.own_variance)
         more = self._pair_variance / (seen.noise + self._pair_variance) - gain
         further = more * seen.distance - (1 - gain - more) * own_lift
