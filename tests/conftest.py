@@ -9,6 +9,8 @@ from sqlalchemy import NullPool, create_engine, make_url
 from tests.project import Project
 from tests.servers.postgres import postgres_server
 
+pytest.register_assert_rewrite("tests.pipeline.reference", "tests.pipeline.machine")
+
 
 @pytest.fixture(autouse=True)
 def _own_environment(monkeypatch):

@@ -28,7 +28,8 @@ class Check:
 
 class Totals(msgspec.Struct, frozen=True):
     views: float = 0
-    rows_read: float = 0
+    intact_views: float = 0
+    intact_rows: float = 0
     rows_rejected: float = 0
     rejected_views: float = 0
     unsized_rows: float = 0
@@ -123,11 +124,13 @@ def _click_feed(
 
 def _rejected(job: Job, checked: Totals, totals: Totals, closed: Sequence[Traffic]) -> Check:
     """Weighs what was rejected since the checks last passed against what was used."""
-    views_a_row = max(totals.views / max(totals.rows_read - totals.rows_rejected, 1), 1)
+    views_a_row = max(totals.intact_views / max(totals.intact_rows - totals.rows_rejected, 1), 1)
     # A purge lowers the totals, and must not hide what is wrong with the new periods.
     rejected = max(totals.rejected_views - checked.rejected_views, totals.newer_views)
     rejected += max(totals.unsized_rows - checked.unsized_rows, totals.newer_unsized) * views_a_row
-    used = max(totals.views - checked.views, closed[0][1] if closed else 0)
+    # Restored events bring their rejected rows back, but add no views.
+    gained = max(totals.views - checked.views, totals.intact_views - checked.intact_views)
+    used = max(gained, closed[0][1] if closed else 0)
     share, limit = rejected / max(rejected + used, 1), job.settings.checks.max_rejected
     detail = f"Rejected rows held {share:.2%} of new views"
     if share <= limit or (rejected < _LEAST_REJECTED_VIEWS and totals.views):

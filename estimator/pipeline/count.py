@@ -24,7 +24,7 @@ def roll_up(job: Job, reread: Reread | None = None) -> None:
         if reread is None:
             request = Request(job.horizon)
         else:
-            since = reread.since and settings.calendar.period_at(reread.since)
+            since = None if reread.since is None else settings.calendar.period_at(reread.since)
             request = Request(job.horizon, True, since, reread.force)
         if reread and reread.since is None:
             reading = count_afresh(database, settings, request, job.progress)

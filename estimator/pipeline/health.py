@@ -38,13 +38,14 @@ def health_of(database: Database, settings: Settings) -> Health:
     state = read_state(database)
     live = find_run(database, state.live_run)
     runs = database.rows("checks/last_runs", most=_RUNS_SHOWN)
-    checks = {row.name: Check(*row) for row in database.rows("checks/latest")}
+    checks = {row.name: Check(**row._asdict()) for row in database.rows("checks/latest")}
     # Time passes between runs, so a scheduler that has stopped shows here as a stale source.
     feed = check_feed(job, state)
     checks["fresh_source"] = feed.checks[0]
     first = [_publication(live, state.pinned_run), *(_last_run(job, run) for run in runs[:1])]
-    if feed.fresh:  # replayed history was never served from these shares
-        checks["serving"] = Check("serving", *serving_check(database, settings))
+    followed, detail = serving_check(database, settings)
+    # Replayed history was never served from these shares.
+    checks["serving"] = Check("serving", followed or not feed.fresh, detail)
     return Health(
         state.live_run,
         live.as_of if live else None,

@@ -5,10 +5,10 @@ names, which shows as equal row counts, checksums and time spans.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
-from itertools import accumulate, combinations
+from itertools import accumulate, chain, combinations
 from operator import add
 from typing import NamedTuple
 
@@ -36,7 +36,7 @@ class Verdict:
     recount: bool  # from every file now present; otherwise `added` goes on top
     added: list[Part]
     purged: list[Part]  # counted, and not found elsewhere in the source
-    repeated: bool  # new files may hold the purged rows after all
+    absorbed: bool  # if the recount lowers nothing, new files hold the purged rows after all
 
 
 class _Match(NamedTuple):
@@ -50,13 +50,11 @@ class _Successors:
 
     files: set[str] = field(default_factory=set)
     since: float = float("inf")
+    merging: bool = False  # they also copy files that are yet to be deleted
 
 
 def judge(changes: Mapping[int, Change]) -> dict[int, Verdict]:
-    matches = {
-        period: _matches(change.gone, change.fresh, change.steady)
-        for period, change in changes.items()
-    }
+    matches = {period: _matches(change) for period, change in changes.items()}
     moved = _moved_files(changes, matches)
     return {period: _verdict(change, matches[period], moved) for period, change in changes.items()}
 
@@ -68,12 +66,16 @@ def _moved_files(
     successors: defaultdict[str, _Successors] = defaultdict(_Successors)
     matched: Counter[str] = Counter()
     shared: Counter[str] = Counter()
-    for match in (match for found in matches.values() for match in found):
-        for part in match.originals:
-            matched[part.file] += part.rows_read
-            heirs = successors[part.file]
-            heirs.files |= {copy.file for copy in match.copies}
-            heirs.since = min(heirs.since, part.span[0])
+    for period, change in changes.items():
+        steady = set(change.steady)
+        for originals, copies in matches[period]:
+            files, merging = {copy.file for copy in copies}, not steady.isdisjoint(originals)
+            for part in originals:
+                matched[part.file] += part.rows_read
+                heirs = successors[part.file]
+                heirs.files |= files
+                heirs.since = min(heirs.since, part.span[0])
+                heirs.merging |= merging
     for change in changes.values():
         present = {part.file for part in change.fresh + change.steady}
         for part in change.gone:
@@ -84,66 +86,87 @@ def _moved_files(
 
 def _verdict(change: Change, matches: list[_Match], moved: Mapping[str, _Successors]) -> Verdict:
     gone, fresh, steady = set(change.gone), set(change.fresh), set(change.steady)
-    recount = change.rewritten
+    recount, awaited = change.rewritten, set[Part]()
     for originals, copies in matches:
         doubled = not steady.isdisjoint(copies)  # an earlier run counted both
-        if doubled and not any(part.file in moved or _has_length(part) for part in originals):
+        if doubled and not any(part.file in moved or _is_distinctive(part) for part in originals):
             continue  # two sources can report the same small counts for the same hour
-        gone -= set(originals)
         fresh -= set(copies)
-        # Restored rows let the period take any correction that had to wait for them.
-        recount = recount or doubled or any(part.purged for part in originals)
+        if steady.isdisjoint(originals):
+            gone -= set(originals)
+            # Restored rows let the period take any correction that had to wait for them.
+            recount = recount or doubled or any(part.purged for part in originals)
+        else:
+            awaited |= set(originals)  # they stay on record, to match once the rest are deleted
     repeated = False
-    for part in [part for part in gone if part.file in moved]:
-        heirs = moved[part.file]
+    for part in [part for part in gone - awaited if part.file in moved]:
+        if (heirs := moved[part.file]).merging:
+            continue
         starts = [other.span[0] for other in fresh | steady if other.file in heirs.files]
         repeated = repeated or bool(starts)
         if starts and min(heirs.since, *starts) <= part.span[0]:  # corrected, not cut short
             gone.remove(part)
     added = [part for part in change.fresh if part in fresh]
     purged = [part for part in change.gone if part in gone]
-    repeated = repeated or _may_repeat(added, purged)
     if purged:
-        # No recount could undo the doubling here, so a copy is left out from the start.
-        copied = {part for match in _matches(change.steady, added, []) for part in match.copies}
-        added = [part for part in added if part not in copied or not _has_length(part)]
+        # No recount could undo a doubling here, so a copy is left out from the start.
+        for match in _matches(Change(gone=change.steady, fresh=added)):
+            added = [part for part in added if part not in match.copies]
+    repeated = repeated or _may_repeat(added, gone - awaited)
     recount = recount or repeated or (change.asked and not purged)
-    return Verdict(recount, added, purged, repeated)
+    # If the new files have room for a remaining one too, its deletion may be still to come.
+    room = rows_in(added) - rows_in(purged)
+    unfinished = awaited or any(part.rows_read <= room for part in steady)
+    return Verdict(recount, added, purged, absorbed=repeated and room >= 0 and not unfinished)
 
 
-def _has_length(part: Part) -> bool:
-    return part.span[0] < part.span[1]
+def rows_in(parts: Iterable[Part]) -> int:
+    return sum(part.rows_read for part in parts)
 
 
-def _may_repeat(fresh: list[Part], purged: list[Part]) -> bool:
+def _is_distinctive(part: Part) -> bool:
+    """Whether its times are those of single events, not the label of an hour or a day."""
+    return part.span[0] < part.span[1] or part.span[0] % 60 != 0
+
+
+def _may_repeat(fresh: list[Part], purged: set[Part]) -> bool:
     """Whether new files could hold some of the purged rows, and so cannot go on top."""
     if not fresh:
         return False
     together = reduce(add, fresh)
-    firsts, lasts = ({part.span[end] for part in fresh} for end in (0, 1))
+    # To the second, since a copy in another format may have lost the fractions.
+    firsts, lasts = ({part.span[end] // 1 for part in fresh} for end in (0, 1))
     by_file = {part.file: part for part in fresh}
     for gone in purged:
         first, last = gone.span
         covers = together.span[0] <= first and last <= together.span[1]
         rolled_on = gone.file in by_file and by_file[gone.file].span[0] <= last
-        shares_an_end = first in firsts or last in lasts
+        shares_an_end = first // 1 in firsts or last // 1 in lasts
         if rolled_on or shares_an_end or (covers and together.rows_read > gone.rows_read):
             return True
     return False
 
 
-def _matches(gone: list[Part], fresh: list[Part], steady: list[Part]) -> list[_Match]:
-    if not gone or not (fresh or steady):
+def _matches(change: Change) -> list[_Match]:
+    if not change.gone or not (change.fresh or change.steady):
         return []
     twins = defaultdict(list)
-    for part in steady + fresh:
+    for part in change.steady + change.fresh:
         twins[_content(part)].append(part)
     # Plain renames first: there may be thousands, and they need no search.
-    found = [_Match([part], [same.pop()]) for part in gone if (same := twins[_content(part)])]
+    found = [
+        _Match([part], [same.pop()]) for part in change.gone if (same := twins[_content(part)])
+    ]
     while True:
         taken = {part for match in found for side in match for part in side}
-        left = ([part for part in parts if part not in taken] for parts in (gone, fresh, steady))
-        if not (match := _find_copy(*left)):
+        gone, fresh, steady = (
+            [part for part in parts if part not in taken]
+            for parts in (change.gone, change.fresh, change.steady)
+        )
+        if not gone or not (fresh or steady):
+            return found
+        match = _find_copy(gone, fresh, steady) or _find_half_deleted(gone, fresh, steady)
+        if not match:
             return found
         found.append(match)
 
@@ -153,26 +176,44 @@ def _content(part: Part) -> tuple[object, ...]:
 
 
 def _groups(parts: Sequence[Part]) -> Iterator[tuple[Part, Sequence[Part]]]:
-    """The sets of parts worth trying, each with its sum."""
+    """The sets of parts worth trying, each with its sum. Compacted files tend to be largest."""
+    by_size = sorted(parts, key=lambda part: -part.rows_read)
+    for size in range(1, _TRY_EVERY_SUBSET + 1):
+        for group in combinations(by_size[:_TRY_EVERY_SUBSET], size):
+            yield reduce(add, group), group
     if len(parts) <= _TRY_EVERY_SUBSET:
-        for size in range(1, len(parts) + 1):
-            yield from ((reduce(add, group), group) for group in combinations(parts, size))
         return
-    yield reduce(add, parts), parts
     yield from ((part, [part]) for part in parts)
+    for group in filter(None, (by_size, [part for part in parts if not part.purged])):
+        yield reduce(add, group), group
     if len(parts) <= _TRY_EVERY_RUN:
-        ordered = sorted(parts, key=lambda part: (part.purged, part.file))
-        for start in range(len(ordered)):
-            for end, total in enumerate(accumulate(ordered[start:], add), start + 1):
-                yield total, ordered[start:end]
+        by_name = sorted(parts, key=lambda part: part.file)
+        for run in (by_size, *(by_name[start:] for start in range(len(parts)))):
+            for end, total in enumerate(accumulate(run, add), 1):
+                yield total, run[:end]
 
 
 def _find_copy(gone: list[Part], fresh: list[Part], steady: list[Part]) -> _Match | None:
-    if not gone or not (fresh or steady):
-        return None
     originals = {_content(total): group for total, group in _groups(gone)}
     for present in (fresh, fresh + steady) if steady else (fresh,):
         for total, copies in _groups(present):
             if group := originals.get(_content(total)):
                 return _Match(group, copies)
+    return None
+
+
+def _find_half_deleted(gone: list[Part], fresh: list[Part], steady: list[Part]) -> _Match | None:
+    """A copy of several files, of which only some are deleted so far."""
+    if not steady or len(fresh + steady) < 2:
+        return None
+    copies = defaultdict(list)
+    for total, group in _groups(fresh + steady):
+        copies[_content(total)].append(group)
+    largest = max(fresh + steady, key=lambda part: part.rows_read)
+    others = [part for part in gone + steady if part != largest]
+    lost = set(gone)
+    for total, originals in chain([(reduce(add, others), others)], _groups(gone + steady)):
+        for group in copies.get(_content(total), ()):
+            if not lost.isdisjoint(originals) and set(group).isdisjoint(originals):
+                return _Match(originals, group)
     return None

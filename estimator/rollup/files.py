@@ -8,7 +8,7 @@ from estimator.rollup import impressions
 from estimator.rollup.cells import Plan, settle
 from estimator.rollup.copies import Change, judge
 from estimator.rollup.ledger import LedgerChange, Part, by_period, read_parts, record
-from estimator.rollup.purges import trimmed_parts
+from estimator.rollup.purges import given_up, trimmed_parts
 from estimator.rollup.reading import Reading, Request
 from estimator.rollup.tallies import Survey, Tallier
 from estimator.settings import Settings
@@ -53,9 +53,10 @@ def roll_up_files(
         plan, protected = _plan_impressions(tallier, review, reading)
     else:
         plan, protected = _plan_rows(tallier, review), review.purged
-    reading.settled = settle(tallier, state, plan, lambda _: set() if request.force else protected)
+    protected = {period for period in protected if not given_up(request, period)}
+    reading.settled = settle(tallier, state, plan, lambda _: protected)
 
-    reading.settled.kept |= review.refused
+    reading.settled.kept |= review.purged - plan.recount
     record(database, review.ledger_change(plan.recount - reading.settled.kept))
     database.execute("ledger/forget_files", files=sorted(folder.changed | folder.missing))
     stamps = [{"file": file.name, "stamp": file.stamp} for file in changed]
@@ -76,7 +77,7 @@ class _Review:
     def __init__(
         self, database: Database, request: Request, folder: Folder, survey: Survey
     ) -> None:
-        self.folder, self.survey, self._force = folder, survey, request.force
+        self.folder, self.survey, self._request = folder, survey, request
         self.moved = folder.changed | folder.missing
         before = read_parts(database, files=sorted(self.moved))
         self._timeless = [part for part in before if part.period is None]
@@ -95,10 +96,9 @@ class _Review:
         self.added = [part for period in extended for part in verdicts[period].added]
         self.plan.extend = set(by_period(self.added))
         self.purged = {period for period in verdicts if verdicts[period].purged}
-        self.refused = asked - self.plan.recount
 
     def _change(self, period: int, now: list[Part], asked: bool) -> Change:
-        change = Change(asked=asked, rewritten=asked and self._force)
+        change = Change(asked=asked, rewritten=asked and given_up(self._request, period))
         for part in self.stored[period]:
             if part.purged or part.file in self.folder.missing or part in self._trimmed:
                 change.gone.append(part)
@@ -119,7 +119,7 @@ class _Review:
         purged = [
             structs.replace(part, purged=True)
             for period, verdict in self._verdicts.items()
-            if not (period in recounted and (self._force or verdict.repeated))
+            if not (period in recounted and (given_up(self._request, period) or verdict.absorbed))
             for part in verdict.purged
         ]
         parts = [*self.survey.parts.values(), *untouched, *purged]

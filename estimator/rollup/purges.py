@@ -3,7 +3,9 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
 
+from estimator.rollup.copies import rows_in
 from estimator.rollup.ledger import Part
+from estimator.rollup.reading import Request
 from estimator.rollup.tallies import Survey
 from estimator.storage import Database
 
@@ -13,10 +15,15 @@ _WIDEST_ZONE_GAP = 26 * 3600
 _NEVER = float("inf")
 
 
+def given_up(request: Request, period: int) -> bool:
+    """Whether the user has let the period lose the counts of its purged events."""
+    return request.force and (request.since is None or period >= request.since)
+
+
 def without_strays(parts: Iterable[Part]) -> list[Part]:
     """Those in time order, less any few rows that lie a year before all the others."""
     ordered = sorted((part for part in parts if part.period is not None), key=lambda p: p.span)
-    most, rows, start = sum(part.rows_read for part in ordered) / 2, 0, 0
+    most, rows, start = rows_in(ordered) / 2, 0, 0
     for at, part in enumerate(ordered[:-1], 1):
         rows += part.rows_read
         if rows <= most and ordered[at].span[0] - part.span[1] > _STRAY_GAP:
@@ -100,7 +107,7 @@ def lost_events(before: list[Part], after: list[Part], changed: Collection[str])
     if not (old := without_strays(before)):
         return False
     if "source.time" in changed:  # a corrected mapping may move every event, but loses none
-        return _rows(after) < _rows(before)
+        return rows_in(after) < rows_in(before)
     slack = _WIDEST_ZONE_GAP if {"source.timezone", "timezone"} & set(changed) else 0
     first, last = old[0].span[0], _end(old)
     new = [
@@ -111,9 +118,5 @@ def lost_events(before: list[Part], after: list[Part], changed: Collection[str])
     vanished = {part.file for part in before} - {part.file for part in after}
     starts_later = min((part.span[0] for part in new), default=_NEVER) > first
     if slack or vanished:
-        return _rows(new) < _rows(old) and (starts_later or bool(vanished))
+        return rows_in(new) < rows_in(old) and (starts_later or bool(vanished))
     return starts_later
-
-
-def _rows(parts: Iterable[Part]) -> int:
-    return sum(part.rows_read for part in parts)

@@ -1,13 +1,14 @@
 """Rolling up a table or query: count new periods, and recount those whose checksum has moved."""
 
 from collections.abc import Callable, Collection, Sequence
+from functools import partial
 
 from msgspec import structs
 
 from estimator.rollup import impressions
 from estimator.rollup.cells import Plan, settle
 from estimator.rollup.ledger import LedgerChange, Part, by_period, read_parts, record, spans
-from estimator.rollup.purges import purge_edge, without_strays
+from estimator.rollup.purges import given_up, purge_edge, without_strays
 from estimator.rollup.reading import Reading, Request
 from estimator.rollup.tallies import Survey, Tallier
 from estimator.sources import table_events
@@ -67,9 +68,7 @@ def roll_up_table(
     tallied = _tally_impressions(tallier, plan, found, reading) if reach else survey
     for period in plan.recount:
         plan.pick(tallied, "", period)
-    reading.settled = settle(
-        tallier, state, plan, lambda lowered: () if request.force else _purged(tallier, lowered)
-    )
+    reading.settled = settle(tallier, state, plan, partial(_purged, tallier, request))
     parts = [
         structs.replace(
             _or_empty(found.get(period), stored.get(period)), purged=period in reading.settled.kept
@@ -132,8 +131,10 @@ def _tally_impressions(
     return tallied
 
 
-def _purged(tallier: Tallier, lowered: set[int]) -> set[int]:
+def _purged(tallier: Tallier, request: Request, lowered: set[int]) -> set[int]:
     """Those at or before the earliest remaining event, and those known to be purged already."""
+    if not (lowered := {period for period in lowered if not given_up(request, period)}):
+        return set()
     parts = read_parts(tallier.database, since=None)
     stored = {period: part for period, (part,) in by_period(parts).items()}
     newest = max(lowered)

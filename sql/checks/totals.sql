@@ -1,12 +1,20 @@
 -- One row: all that was used and rejected in the finished periods, and in rows with no time.
-WITH read AS (
-    SELECT coalesce(sum(rows_read), 0) AS rows_read, max(period) AS newest_period
+-- A period is intact until some of its events are purged.
+WITH by_period AS (
+    SELECT period, sum(rows_read) AS rows_read, bool_or(purged) AS purged
     FROM {{ schema }}.parts
     WHERE coalesce(period < {{ before }}, TRUE)
+    GROUP BY period
 ),
 
 used AS (
-    SELECT coalesce(sum(views), 0) AS views FROM {{ schema }}.periods WHERE period < {{ before }}
+    SELECT
+        max(period) AS newest_period,
+        coalesce(sum(views), 0) AS views,
+        coalesce(sum(CASE WHEN NOT purged THEN views END), 0) AS intact_views,
+        coalesce(sum(CASE WHEN NOT purged THEN rows_read END), 0) AS intact_rows
+    FROM by_period
+    LEFT JOIN {{ schema }}.periods USING (period)
 ),
 
 rejected AS (
@@ -20,4 +28,4 @@ rejected AS (
     WHERE coalesce(period < {{ before }}, TRUE)
 )
 
-SELECT * FROM read, used, rejected
+SELECT * FROM used, rejected

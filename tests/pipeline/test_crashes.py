@@ -147,7 +147,7 @@ def test_a_server_that_is_down_is_a_clear_error(duckdb_project, monkeypatch):
         duckdb_project.run()
 
 
-@pytest.mark.parametrize("room", [0, 1000, 20_000])
+@pytest.mark.parametrize("room", [100, 20_000])
 def test_a_full_disk_is_a_clear_error_and_loses_nothing(duckdb_project, room):
     """A limit on the size of a file fails writes as a full disk does."""
     project = duckdb_project

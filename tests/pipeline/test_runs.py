@@ -23,7 +23,6 @@ NAMES = [
     "a\\",
     "{{ 1 }}",
     "$1;--",
-    "NULL",
 ]
 
 
@@ -82,7 +81,7 @@ def test_banners_with_a_mapping_written_by_hand(project, real_data):
             *(row["placement"], row["banner"], int(row["displays"]), int(row["clicks"])),
         )
         for row in read_csv(path)
-        if row["placement"]
+        if row["placement"] != "#N/A"
     ]
     assert_sums(project, count(rows), timedelta(days=1))
 

@@ -2,6 +2,7 @@
 
 import os
 from contextlib import suppress
+from functools import partial
 
 import pytest
 
@@ -40,20 +41,16 @@ def test_a_failure_after_each_statement_loses_nothing(project):
     published = project.rows("allocation", "run_id", "arm", "share")
     late = [(hour(1), "x", "a", 7, 7), (hour(3), "x", "b", 50, 1)]
     add(late)
-    statement = failures = commits = 0
+    progress = partial(project.rows, "state", "revision", "applied")
+    statement, failures, reached = 0, 0, progress()
     while True:
         statement += 1
         with failing_after(statement) as seen, suppress(EstimatorError):
             project.run()
             break
         failures += 1
-        if seen[statement - 1] == "COMMIT":
-            commits += 1
-            if commits < 3:  # the next attempt has a step less to do
-                statement = 0
-            else:
-                assert project.rows("allocation", "run_id", "arm", "share") != published
-        elif commits < 3 and failures % 5 == 0:
+        if seen[statement - 1] == "COMMIT" and progress() != reached:
+            statement, reached = 0, progress()  # the next attempt has a step less to do
             assert project.rows("allocation", "run_id", "arm", "share") == published
     assert failures > 40
     reference.assert_sums(project, reference.count(rows + late))

@@ -66,11 +66,14 @@ def test_hundreds_of_renamed_files_count_once(project):
 
 
 @pytest.mark.parametrize("pieces", [2, 30])
-def test_compaction_does_not_stay_doubled(project, pieces):
+@pytest.mark.parametrize("run_after_the_copy", [False, True])
+def test_compaction_does_not_stay_doubled(project, pieces, run_after_the_copy):
     rows = events(0, 3, step=1)
     small = {f"small{number:02}": rows[number::pieces] for number in range(pieces)}
     settle(project, other=events(0, 3, arm="b"), **small)
-    settle(project, whole=rows)
+    project.write("events/whole.csv", rows)
+    if run_after_the_copy:
+        project.run()
     first, *rest = small
     settle(project, **{first: None})
     settle(project, **dict.fromkeys(rest))
@@ -170,9 +173,16 @@ def test_a_window_shorter_than_the_period_never_counts_its_overlap_twice(project
     assert 60 <= views <= 90
 
 
+def test_a_copy_that_drops_fractions_of_seconds_counts_once(project):
+    rows = events(0, 2)
+    settle(project, exact=[(row[0] + timedelta(seconds=0.25), *row[1:]) for row in rows])
+    settle(project, exact=None, rounded=rows)
+    assert_sums(project, count(rows))
+
+
 def test_an_empty_folder_keeps_the_counts(project):
     settle(project, a=events(0, 3))
-    settle(project, a=None)
+    assert settle(project, a=None).notes[0].startswith("Kept the counts of 3 periods")
     assert project.cli("rebuild").exit_code == 0
     assert_sums(project, count(events(0, 3)))
 

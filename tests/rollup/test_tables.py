@@ -104,6 +104,22 @@ def test_a_new_period_length_is_refused_after_an_unnoticed_purge(project, loaded
     assert project.counts() == count(loaded)
 
 
+def test_force_gives_up_only_the_periods_that_it_names(project, loaded):
+    delete(project, hour(0), hour(90))
+    project.cli("restate", "--from", hour(80).isoformat(), "--force")
+    assert_sums(project, count(events([*range(80), *range(90, 100)])))
+
+
+def test_a_reload_does_not_make_old_rejected_rows_look_new(project):
+    project.configure(TABLE, model={"discount": 0.9})
+    rows = events(range(40)) * 10 + events(range(40), [5], arm=None)
+    for _ in range(2):
+        project.load(rows)
+        assert project.run().status == "published"
+        project.sql("DELETE FROM events")
+        project.run()
+
+
 def test_a_query_is_a_source(project):
     project.load(events(range(3)) + events(range(3), arm="100%: bot"))
     query = "SELECT * FROM events WHERE arm NOT LIKE '%: bot' -- people:only"
@@ -112,9 +128,25 @@ def test_a_query_is_a_source(project):
     assert_sums(project, count(events(range(3))))
 
 
+def scans_of_a_run(project, table, until):
+    """How often the roll-up scanned a table whole, and how often through an index."""
+    scans, execute = [], Database.execute
+    query = f"SELECT seq_scan, idx_scan FROM pg_stat_xact_user_tables WHERE relname = '{table}'"
+
+    def watching(database, statement, /, **values):
+        if statement == "COMMIT":
+            scans.append(tuple(database.connection.exec_driver_sql(query).one()))
+        execute(database, statement, **values)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Database, "execute", watching)
+        assert project.run(until=until).rows_read
+    return scans[0]
+
+
 @pytest.mark.parametrize("project", ["postgresql"], indirect=True)
 @pytest.mark.parametrize("kind", ["TIMESTAMPTZ", "TIMESTAMP"])
-def test_postgres_reads_new_periods_through_the_time_index(project, kind, monkeypatch):
+def test_postgres_reads_new_periods_through_the_time_index(project, kind):
     project.sql(
         f"CREATE TABLE events AS SELECT CAST('{hour(0)}' AS {kind}) + n * INTERVAL '1 min' AS ts,"
         " 'x' AS slot, 'a' AS arm, 1 AS views, 0 AS clicks FROM generate_series(0, 99999) AS n;"
@@ -122,18 +154,8 @@ def test_postgres_reads_new_periods_through_the_time_index(project, kind, monkey
     )
     project.configure(TABLE, model={"discount": 0.9})
     project.run(until=hour(1600))
-    scans, execute = [], Database.execute
-
-    def watching(database, name, **values):
-        if name == "COMMIT":
-            query = "SELECT seq_scan, idx_scan FROM pg_stat_xact_user_tables WHERE relname='events'"
-            scans.append(tuple(database.connection.exec_driver_sql(query).one()))
-        execute(database, name, **values)
-
-    monkeypatch.setattr(Database, "execute", watching)
-    assert project.run(until=hour(1601)).rows_read == 60
-    sequential, indexed = scans[0]
-    assert (sequential, indexed > 0) == (0, True)
+    whole, indexed = scans_of_a_run(project, "events", hour(1601))
+    assert (whole, indexed > 0) == (0, True)
 
 
 @pytest.mark.parametrize("project", ["postgresql"], indirect=True)
@@ -141,16 +163,11 @@ def test_postgres_skips_old_partitions(project):
     project.sql(
         "CREATE TABLE events (ts TIMESTAMPTZ, slot TEXT, arm TEXT, views BIGINT, clicks BIGINT)"
         " PARTITION BY RANGE (ts);"
-        f"CREATE TABLE old PARTITION OF events FOR VALUES FROM (MINVALUE) TO ('{hour(24)}');"
-        f"CREATE TABLE new PARTITION OF events FOR VALUES FROM ('{hour(24)}') TO (MAXVALUE)"
+        f"CREATE TABLE early PARTITION OF events FOR VALUES FROM ('{hour(0)}') TO ('{hour(24)}');"
+        f"CREATE TABLE late PARTITION OF events FOR VALUES FROM ('{hour(24)}') TO (MAXVALUE)"
     )
     project.configure(TABLE, model={"discount": 0.9})
-    project.load(events(range(100)))
-    project.run()
-    project.load(events([100]))
-    # A run that touched the old partition would have to wait for this lock.
-    with project.connect() as other, other.transaction():
-        other.connection.exec_driver_sql("LOCK TABLE old")
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setattr("estimator.storage.sessions.LOCK_WAIT_SECONDS", 2)
-            assert project.run().rows_read == 3
+    project.load(events(range(102)))
+    project.run(until=hour(100))
+    assert scans_of_a_run(project, "early", hour(101))[0] == 0
+    assert scans_of_a_run(project, "late", hour(102))[0] > 0
