@@ -35,6 +35,12 @@ _KINDS: dict[Kind, str] = {
     "wall": r"timestamp(_[mn]?s|\(\d+\))?",
     "instant": r"timestamp(\(\d+\))? with time zone|timestamptz_ns",
 }
+# A test such as action = 'view' cannot fail, and TRY would double its cost.
+_PLAIN_TEST = re.compile(
+    r"""[(\s]*(\w+|"[^"]+")\s*"""
+    r"((=|<>|!=)\s*'[^']*'|[<>]=?\s*\d+|IN\s*\(('[^']*'[,\s]*)+|IS (NOT )?NULL)[)\s]*",
+    re.IGNORECASE,
+)
 NUMERIC = ("integer", "float", "decimal")
 
 
@@ -77,8 +83,8 @@ def computed(database: Database, relation: Sql, field: Field, sql: str) -> Readi
     except QueryError as error:
         raise bad_expression(field, error.cause) from None
     # PostgreSQL has no TRY, and the others allow no subquery in it.
-    may_fail = database.dialect != "postgresql" and not re.search(r"\bselect\b", sql, re.I)
-    return Reading(field, value, kind, may_fail=may_fail)
+    can_try = database.dialect != "postgresql" and not re.search(r"\bselect\b", sql, re.I)
+    return Reading(field, value, kind, may_fail=can_try and not _PLAIN_TEST.fullmatch(sql))
 
 
 def bad_expression(field: Field, cause: str) -> SettingsError:

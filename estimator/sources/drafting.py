@@ -49,7 +49,8 @@ def draft(source: str, database: str | None, encoding: str | None, folder: Path)
         place = {"path": _from_folder(source, folder), "encoding": encoding}
     else:
         location = Location(query=source) if is_query else Location(table=source)
-        with connect(url or _environment_url(source), read_only=True) as connection:
+        url = url or _environment_url(source, folder)
+        with connect(url, read_only=True) as connection:
             guessed = guess(Preview(connection, location))
         place = {"table": location.table, "query": location.query}
     state = None
@@ -61,9 +62,9 @@ def draft(source: str, database: str | None, encoding: str | None, folder: Path)
     return Draft(_text(state, place, guessed), guessed, hid_password)
 
 
-def _environment_url(source: str) -> URL:
+def _environment_url(source: str, folder: Path) -> URL:
     if text := os.environ.get("ESTIMATOR_DATABASE_URL"):
-        return parse_url(text, Path.cwd())
+        return parse_url(text, folder)
     shown = re.sub(r"://.*@", "://", source)
     raise SettingsError(
         f"No file matches {shown}. Name a file, a folder or a quoted glob; or a table, with "

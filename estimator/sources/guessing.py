@@ -24,7 +24,8 @@ _NAMES = {
         "zone zoneid widget surface platzierung 枠 広告枠 プレースメント",
         "arm": "arm armid armname adid ad adname creativeid creative creativename bannerid banner "
         "variantid variant variation itemid item articleid article contentid productid product "
-        "offerid offer headline anzeige 広告id 広告 広告名",
+        "offerid offer headline anzeige 広告id 広告 広告名 adgroupid adgroup campaignid campaign "
+        "campaignname キャンペーン",
         "views": "views impressions impr. impr imps displays viewcount impressioncount shown view "
         "isview impressionen 表示回数 インプレッション数",
         "clicks": "clicks click clicked isclick isclicked clickcount clicks(all) linkclicks klicks "

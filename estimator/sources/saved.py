@@ -1,6 +1,7 @@
 """A file as it was saved: its format, its compression and its encoding."""
 
 import codecs
+import csv
 import gzip
 import io
 import re
@@ -102,6 +103,8 @@ def named_failures(name: str, section: str) -> Iterator[None]:
         raise EstimatorError(
             f"{name} is a cut or damaged gzip file. Run again once it is complete, or replace it."
         ) from None
+    except csv.Error as error:
+        raise EstimatorError(f"{name} is not a table: {error}. Repair or remove it.") from None
     except OSError as error:
         raise EstimatorError(
             f"Cannot read {name}: {error.strerror}. Fix that and run again."
@@ -125,6 +128,11 @@ def inspect(file: SourceFile, encoding: str | None) -> Saved:
                 f"{file.name} is {what}. Save it as CSV, JSON Lines or Parquet; the first two "
                 "may be gzipped."
             )
+    if data[8:12] == b"DUCK" and b"\0" in data[:20]:
+        raise EstimatorError(
+            f"{file.name} is a DuckDB database. Name a table in it, and give the file as the "
+            f"database duckdb:///{file.name}."
+        )
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         encoding = "utf-16"
     elif data.startswith(codecs.BOM_UTF8) or codecs.lookup(encoding or "utf-8").name == "utf-8":

@@ -27,7 +27,7 @@ CASE
         {% if not reading.is_plain %}
         OR strlen({{ raw }}) <> length({{ raw }}) OR {{ raw }} IN ('NULL', '\N')
         {% endif %}
-    THEN CASE WHEN {{ trimmed(raw) }} NOT IN ('', '--', 'NULL', '\N', '#N/A', '#REF!', '#VALUE!')
+    THEN CASE WHEN {{ trimmed(raw) }} NOT IN ('', '-', '--', 'NULL', '\N', '#N/A', '#REF!', '#VALUE!')
         THEN replace({{ trimmed(raw) }}, chr(160), ' ') END
     ELSE {{ raw }}
 END

@@ -111,6 +111,11 @@ def test_a_wrong_source_writes_nothing(blank, arguments, message):
     assert message in result.stderr
 
 
+def test_a_duckdb_file_is_not_a_source(blank):
+    blank.sql("CREATE TABLE log AS SELECT 1 AS click")
+    assert "Name a table in it" in blank.cli("init", "estimator.duckdb").stderr
+
+
 def test_a_table_and_no_password(project, monkeypatch):
     monkeypatch.chdir(project.folder)
     project.sql(

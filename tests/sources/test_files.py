@@ -145,6 +145,7 @@ def test_a_spreadsheets_no_break_space_is_a_space(project):
         (gzip.compress(os.urandom(400_000).hex().encode())[:-9], "events/b.csv"),
         (gzip.compress(LINES.encode() * 9000)[:-20], "events/b.csv is a cut or damaged gzip"),
         (b"PAR1 cut short", "Cannot read events/b.csv"),
+        (b"x" * 3_000_000, "events/b.csv is not a table"),
         (b"PK\x03\x04", "events/b.csv is a workbook"),
         (json.dumps(RECORDS)[:-9], "Cannot read events/b.csv"),
         (CLEAN.replace("clicks", "clikcs"), 'events/b.csv has no column "clicks".*mean "clikcs"'),
