@@ -123,9 +123,9 @@ def _update_and_publish(settings: Settings, after: Any) -> None:
         log.info("Drawing part %d of %d", shard + 1, shards)
         _perform(settings, partial(draw_shard, shard=shard, shards=shards), shared=True)
 
-    @task(inlets=[asset], outlets=[asset], max_active_tis_per_dag=1)
+    @task(outlets=[asset])
     def announce() -> None:
-        _announce(settings, asset)
+        _perform(settings, partial(_announce, asset=asset), record_failure=False)
 
     last = after >> _step_task(settings, "update", "advance")
     if shards > 1:
@@ -134,28 +134,33 @@ def _update_and_publish(settings: Settings, after: Any) -> None:
     last >> _step_task(settings, "publish", "publish") >> announce().as_teardown()
 
 
-def _announce(settings: Settings, asset: Asset) -> None:
-    """Asking what is live, not what this DAG run did, loses no publication to a crash."""
+def _announce(job: Job, asset: Asset) -> None:
+    """Asking what is live, not what this DAG run did, loses no publication to a crash.
+
+    As a step it holds the bandit's lock, so of two DAG runs only one claims a publication.
+    """
     from estimator.pipeline.runs import find_run
     from estimator.storage.state import read_state
 
-    live: dict[str, Any] = {}
-
-    def find_live_run(job: Job) -> None:
-        if run := find_run(job.database, read_state(job.database).live_run):
-            live["run_id"] = run.run_id
-            live["as_of"] = run.as_of and run.as_of.isoformat()
-            live["published_at"] = run.published_at.isoformat()
-
-    _perform(settings, find_live_run, shared=True)
+    run = find_run(job.database, read_state(job.database).live_run)
+    if run is None:
+        raise AirflowSkipException("Nothing has been published yet.")
     context = get_current_context()
-    newest = context["inlet_events"][asset].ascending(False).limit(1)
-    if not live or any(event.extra == live for event in newest):
-        raise AirflowSkipException("No new allocation has been published.")
-    context["outlet_events"][asset].extra = live
+    store, task_instance = context["asset_state_store"][asset], context["ti"]
+    me = f"{task_instance.dag_id} {task_instance.run_id}"  # a retry may use its own claim
+    published_at = run.published_at.isoformat()
+    claim: Any = store.get("announced")
+    if claim and claim["published_at"] == published_at and claim["by"] != me:
+        raise AirflowSkipException(f"Run {run.run_id} is still live, and has been announced.")
+    store.set("announced", {"published_at": published_at, "by": me})
+    context["outlet_events"][asset].extra = {
+        "run_id": run.run_id,
+        "as_of": run.as_of and run.as_of.isoformat(),
+        "published_at": published_at,
+    }
 
 
-def _perform(settings: Settings, step: Step, *, shared: bool = False) -> None:
+def _perform(settings: Settings, step: Step, **options: Any) -> None:
     from estimator.cli.output import plain
     from estimator.pipeline import Summary, perform
     from estimator.pipeline.summary_text import describe
@@ -165,7 +170,7 @@ def _perform(settings: Settings, step: Step, *, shared: bool = False) -> None:
 
     summary = Summary()
     try:
-        perform(_connected(settings), [step], progress=say, summary=summary, shared=shared)
+        perform(_connected(settings), [step], progress=say, summary=summary, **options)
     except PinnedError as error:
         raise AirflowSkipException(str(error)) from None
     except (HeldError, SettingsError) as error:

@@ -37,6 +37,7 @@ def test_own_dag_files_with_connections(airflow, duckdb_project, tmp_path):
     }
 
     airflow.cli("dags", "test", "bandit_update", **environment)
+    environment["ESTIMATOR_DATABASE_URL"] = environment["AIRFLOW_CONN_BANDIT_DB"]
     reader = airflow.cli(
         "dags", "test", "refresh_cache", ESTIMATOR_CONFIG=project.config, **environment
     )
