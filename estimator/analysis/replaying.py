@@ -1,17 +1,15 @@
 """Stepping the model and the allocation through logs, each period on earlier periods alone."""
 
-from datetime import datetime
-
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from estimator.allocation import allocate
 from estimator.analysis.off_policy import Decisions
 from estimator.arrays import Bools, Floats, Ints
 from estimator.model.online import OnlineModel
 from estimator.pipeline.advance import ABSENT_FOR, OWED_VIEWS
-from estimator.pipeline.pairs import floats, gather_pairs
+from estimator.pipeline.arms import live_at
+from estimator.pipeline.draw import allocate_live
+from estimator.pipeline.pairs import Pairs, floats, gather_pairs
 from estimator.settings import Settings
 
 
@@ -20,22 +18,24 @@ class _Policy:
 
     def __init__(self, settings: Settings, logs: pa.Table, listed: pa.Table | None) -> None:
         self._settings = settings
-        if listed is not None:
-            listed = listed.append_column("live", listed["active"])
-        self.pairs = gather_pairs(logs.group_by(["slot", "arm"]).aggregate([]), listed)
-        self._listed = listed
-        self._seen = logs.group_by(["slot", "arm"]).aggregate([])
+        self._listed, self._seen = listed, logs.group_by(["slot", "arm"]).aggregate([])
+        self.pairs = self._pairs_at(logs["period"][0].as_py())
         slot, size = self.pairs.slot, len(self.pairs.slot)
         self.model = OnlineModel(settings.model, settings.calendar.length, slot, self.pairs.arm)
         self._last_seen = np.full(size, np.nan)
         self._last_propensity, self._owed = np.zeros(size), np.zeros(size)
         self._shares = np.full((size, settings.allocation.positions), np.nan)
 
+    def _pairs_at(self, period: int) -> Pairs:
+        start = self._settings.calendar.start(period)
+        return gather_pairs(
+            self._seen, None if self._listed is None else live_at(self._listed, start)
+        )
+
     def _live(self, period: int) -> Bools:
-        calendar = self._settings.calendar
         if self._listed is not None:
-            return gather_pairs(self._seen, _listed_at(self._listed, calendar.start(period))).live
-        absent = period - self._last_seen > calendar.periods_in(ABSENT_FOR)
+            return self._pairs_at(period).live
+        absent = period - self._last_seen > self._settings.calendar.periods_in(ABSENT_FOR)
         return np.asarray(~np.isnan(self._last_seen) & ~(absent & (self._owed >= OWED_VIEWS)))
 
     def decide(self, period: int) -> tuple[Floats, Floats]:
@@ -43,21 +43,7 @@ class _Policy:
         settings, slot, live = self._settings.allocation, self.pairs.slot, self._live(period)
         rows = np.flatnonzero(live)
         beliefs = self.model.beliefs(live)
-        limits = {name: column[rows] for name, column in self.pairs.limits.items()}
-        explore = beliefs.explore
-        allocation = allocate(
-            beliefs.sampled.take(rows),
-            slot[rows],
-            explore=explore
-            if settings.explore is None
-            else np.full_like(explore, settings.explore),
-            positions=settings.positions,
-            bid=np.nan_to_num(limits["bid"], nan=1) if "bid" in limits else None,
-            min_share=limits.get("min_share"),
-            max_share=limits.get("max_share"),
-            previous=self._shares[rows],
-            max_step=settings.max_step,
-        )
+        allocation = allocate_live(settings, self.pairs, beliefs, rows, self._shares[rows])
         filled = np.bincount(slot, live)[slot, None] > np.arange(settings.positions)
         self._shares = np.where(filled, 0.0, np.nan)
         self._shares[rows[allocation.pair], allocation.position - 1] = allocation.share
@@ -69,14 +55,6 @@ class _Policy:
         self._owed += self._last_propensity * np.bincount(slot[pair], views, slot[-1] + 1)[slot]
         self._owed[pair], self._last_seen[pair] = 0, period
         self._last_propensity[pair] = np.nan_to_num(propensity)
-
-
-def _listed_at(listed: pa.Table, time: datetime) -> pa.Table:
-    moment = pa.scalar(time, listed["starts_at"].type)
-    started = pc.less_equal(listed["starts_at"], moment).fill_null(True)
-    not_ended = pc.greater(listed["ends_at"], moment).fill_null(True)
-    live = pc.and_(listed["active"], pc.and_(started, not_ended))
-    return listed.drop_columns("live").append_column("live", live)
 
 
 def replay_logs(settings: Settings, logs: pa.Table, listed: pa.Table | None) -> Decisions:
