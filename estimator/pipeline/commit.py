@@ -75,4 +75,4 @@ def note_moves(job: Job, earlier: int | None, later: int) -> None:
     rows = job.database.rows(
         "publish/largest_moves", earlier=earlier or 0, later=later, most=_MOVES_SHOWN
     )
-    job.summary.moves = [Move(*row) for row in rows]
+    job.summary.moves = [Move(**row._asdict()) for row in rows]

@@ -63,7 +63,7 @@ class LedgerChange(Struct):
 
 
 def read_parts(database: Database, **which: object) -> list[Part]:
-    return [Part(*row) for row in database.rows("ledger/parts", **which)]
+    return [Part(**row._asdict()) for row in database.rows("ledger/parts", **which)]
 
 
 def by_period(parts: Iterable[Part]) -> defaultdict[int, list[Part]]:
