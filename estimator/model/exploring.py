@@ -25,7 +25,8 @@ _FLOOD, _FLOOD_SHARPENING = 6.0, 0.75
 
 _WATCH, _PAIR_WATCH = 0.65, 0.135
 _RARE_JUMPS = 1.2e-3  # a lower rate than this is mostly the first guess
-_RESTLESS, _RESTLESS_SHARPENING, _RESTLESS_WATCH = 20.0, 8.0, 0.12
+_RESTLESS, _RESTLESS_SHARPENING = 8.0, 15.0
+_STREAM = 3.0  # clicks in a period, for each arm of a restless slot
 
 
 def sharpening(gain: Array, change: float) -> Array:
@@ -66,12 +67,12 @@ def exploration(
     # Where CTRs move by more in a period than its clicks could measure, a thin and steady stream
     # of views for each arm teaches as much as a large share would.
     step = 2 * (dynamics.pair_variance * own_change + dynamics.arm_variance * arm_change)
-    restless = 1 / (1 + _RESTLESS / (clicks * (step + dynamics.overdispersion)))
+    restless = 1 / (1 + (_RESTLESS / (clicks * (step + dynamics.overdispersion))) ** 2)
     variance /= (1 + _RESTLESS_SHARPENING * restless)[slot]
 
     arms = np.bincount(slot, live)
     pooled = np.maximum(np.bincount(slot, everywhere * live) / np.maximum(arms, 1), clicks)
-    watch = _watch_for_jumps(dynamics, clicks, pooled) + _RESTLESS_WATCH * restless / clicks**0.6
+    watch = _watch_for_jumps(dynamics, clicks, pooled) + _STREAM * restless / clicks
     return variance, even_spread(clicks, arms * watch)
 
 
