@@ -21,7 +21,7 @@ grouped AS (
         var_pop(clicks) * count(*) AS row_spread,
         max(views) AS widest_row,
         {% endif %}
-        sum({{ rollup.row_hash(shape) }}) AS row_hashes,
+        sum(CAST({{ rollup.row_hash(shape) }} AS INTEGER)) AS row_hashes,
         min(seconds) AS first_event,
         max(seconds) AS last_event
     FROM events
