@@ -1,5 +1,6 @@
 """The roll-up inside another engine: Trino on partitioned Iceberg tables, and PostgreSQL."""
 
+import json
 import re
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
@@ -9,7 +10,7 @@ import pytest
 from tests.doc_examples import code_blocks
 from tests.project import Project, hour
 from tests.scale.warehouse import COLUMNS, Warehouse, random_events
-from tests.servers.airflow import wait_for
+from tests.servers.airflow import Airflow, wait_for
 from tests.servers.twins import assert_same_tables
 
 TEXTBOOK = {"method": "textbook", "discount": 0.97}
@@ -159,13 +160,21 @@ def test_both_workers_read_only_what_is_due_and_only_counts_travel(trino, tmp_pa
     assert total(second, "outputPositions") < 2 * 24 * 20
 
 
-def test_the_example_of_the_scale_page(trino, postgres_url, tmp_path):
+def test_the_example_of_the_scale_page_as_a_dag(trino, postgres_url, tmp_path):
     warehouse, project = Warehouse(trino.url, schema="ads"), Project(tmp_path, postgres_url)
     warehouse.insert(rows := random_events(4, range(3), 100))
     settings = "\n".join(code_blocks("docs/scale.md", "toml"))
-    settings = re.sub(r'trino://[^"]+', trino.url, settings)
-    project.config.write_text(re.sub(r'postgresql://[^"]+', postgres_url, settings))
-    project.run()
+    settings = re.sub(r'postgresql://[^"]+', postgres_url, settings)
+    settings = re.sub(r'trino://[^"]+', trino.url + "_overridden", settings)
+    project.config.write_text(settings + 'source_connection = "lake"\n')
+    lake = {"conn_type": "trino", "host": "127.0.0.1", "port": trino.port, "login": "airflow"}
+    lake["extra"] = {"catalog": "iceberg", "protocol": "http", "client_tags": ["bandit"]}
+    environment = {"ESTIMATOR_CONFIG": project.config, "AIRFLOW_CONN_LAKE": json.dumps(lake)}
+    airflow = Airflow(tmp_path / "airflow")
+    airflow.cli("db", "migrate")
+
+    airflow.cli("dags", "test", "bandit_update", **environment)
+
     assert_equals_a_fresh_count(project, rows, CLICKS | {"slot": ["page", "country"]})
 
 

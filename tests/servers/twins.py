@@ -34,6 +34,6 @@ def assert_same_tables(project, twin, tables=("counts", "posterior", "allocation
         found, expected = rows_of(project, table), rows_of(twin, table)
         assert len(found) == len(expected) > 0, table
         for row, other in zip(found, expected, strict=True):
-            numbers = {name for name, value in other.items() if isinstance(value, float)}
-            close = {name: pytest.approx(other[name], rel=1e-7, abs=1e-9) for name in numbers}
-            assert row == other | close, table
+            for name, value in other.items():
+                wanted = pytest.approx(value, 1e-7, 1e-9) if isinstance(value, float) else value
+                assert row[name] == wanted, f"{table}.{name} is not {value} in {row}"
