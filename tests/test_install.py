@@ -100,7 +100,7 @@ def test_an_installed_copy_runs_the_demo_and_the_dag(programs, repository, wheel
         identity = "-c", "user.name=test", "-c", "user.email=test@example.com"
         for words in (["init"], ["add", "."], [*identity, "commit", "--message", "Test"]):
             call("git", *words, cwd=repository)
-        url = f"git+{repository.as_uri()}"
+        url = f"git+file://localhost{repository.as_posix()}"  # older pips need the host
     pip = programs / "pip", "--quiet"
     call(*pip, "uninstall", "--yes", "ctr-estimator")
 
