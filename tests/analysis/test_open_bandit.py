@@ -20,6 +20,7 @@ SOURCE = {"time": "timestamp", "slot": None, "arm": "item_id", "views": None, "c
 @pytest.fixture
 def obp(monkeypatch):
     """obp's own estimators, without the rest of it, which needs PyTorch and an older Python."""
+    pytest.importorskip("sklearn")
     if not find_spec("obp"):
         pytest.skip("obp is not installed; docs/analysis.md says how to")
     for package in ("obp", "obp.ope"):
