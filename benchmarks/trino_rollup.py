@@ -65,8 +65,8 @@ def measure(cluster: Cluster, events: int) -> dict[str, float]:
             perform(load_settings(config), [roll_up])
 
     with connect(parse_url(cluster.url, Path())) as trino:
-        trino.rows(Sql("CREATE SCHEMA ads"))
-        trino.rows(Sql(FILL.format(events=events, seconds=HOURS * 3600, slots=SLOTS, arms=ARMS)))
+        trino.result(Sql("CREATE SCHEMA ads"))
+        trino.result(Sql(FILL.format(events=events, seconds=HOURS * 3600, slots=SLOTS, arms=ARMS)))
         return {
             "Bare `GROUP BY`, fetched": best_seconds(lambda: trino.rows(Sql(BARE))),
             "Roll-up, into DuckDB": best_seconds(first_roll_up),
