@@ -17,7 +17,7 @@ Array = TypeVar("Array", Floats, Singles)
 MOST_EXPLORE = 0.02
 _BASE_EXPLORE = 0.0016
 
-_LEAST_SHARPENING, _MOST_SHARPENING = 1.1, 20.0
+_LEAST_SHARPENING, _MOST_SHARPENING = 1.0, 20.0
 _POOLED_SHARPENING = 3.0
 _HORIZON = 300.0  # the most periods over which a lesson is expected to pay
 _PAYBACK, _STALENESS = 250.0, 0.5
