@@ -53,8 +53,8 @@ def _explain(error: Exception, url: URL) -> EstimatorError:
     name = describe(url)
     if _LOCKED.search(text):
         return UnavailableError(
-            f"{name} is locked by another program. Close it there, and let readers use the "
-            f"Parquet files under published/. ({cause})"
+            f"{name} is locked by another program or a long run. Close that or let it finish, "
+            f"and let readers use the Parquet files under published/. ({cause})"
         )
     if _FULL.search(text):
         return EstimatorError(

@@ -169,6 +169,24 @@ def test_a_full_disk_is_a_clear_error_and_loses_nothing(duckdb_project, room):
     assert_sums(project, count(batch(0) + more))
 
 
+@pytest.mark.parametrize("project", ["postgresql"], indirect=True)
+def test_a_server_that_reports_a_full_disk_in_mid_publication_loses_nothing(project):
+    project.write("events/1.csv", batch(0))
+    project.run()
+    project.sql(
+        "CREATE FUNCTION no_room() RETURNS trigger LANGUAGE plpgsql AS "
+        "$$ BEGIN RAISE 'could not extend file: No space left on device'; END $$;"
+        "CREATE TRIGGER no_room BEFORE INSERT ON bandit.posterior_rows EXECUTE FUNCTION no_room()"
+    )
+    project.write("events/2.csv", batch(1))
+    with pytest.raises(EstimatorError, match="is full"):
+        project.run()
+    assert set(project.rows("allocation_rows", "run_id")) == {(1,)}
+    project.sql("DROP FUNCTION no_room CASCADE")
+    project.run()
+    assert_sums(project, count(batch(0) + batch(1)))
+
+
 def test_parquet_copies_that_are_lost_or_damaged_are_written_again(duckdb_project):
     duckdb_project.write("events/1.csv", batch(0))
     duckdb_project.run()
