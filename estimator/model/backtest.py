@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
+from numpy.typing import ArrayLike
 from scipy.special import betainc, ndtr, xlog1py, xlogy
 
 from estimator.arrays import Bools, Floats
@@ -131,5 +132,5 @@ def _score_rewards(mean: Floats, scale: Floats, noise: Floats, cells: Cells) -> 
     return Scores(views, least + views * error**2 / (2 * noise), least, _central(below, below))
 
 
-def _central(below: Floats, at_most: Floats) -> Bools:
-    return (at_most >= _TAIL) & (below <= 1 - _TAIL)
+def _central(below: ArrayLike, at_most: ArrayLike) -> Bools:
+    return (np.asarray(at_most) >= _TAIL) & (np.asarray(below) <= 1 - _TAIL)

@@ -59,10 +59,12 @@ def exploration(
     here = clicks.astype(np.float32)[slot]
     everywhere = np.bincount(arm, here * live).astype(np.float32)[arm]
     variance = own / sharpening(own * here, own_change)
-    # Every slot helps to settle the shared doubt, so each need explore less for it.
+    # As far as other slots help to settle the shared doubt, this one need explore less for it.
     gain = shared * everywhere
-    flood = _FLOOD_SHARPENING * np.log1p(gain / _FLOOD)
-    variance += shared / (_POOLED_SHARPENING * (sharpening(gain, arm_change) + flood))
+    alone = sharpening(gain, arm_change)
+    together = _POOLED_SHARPENING * (alone + _FLOOD_SHARPENING * np.log1p(gain / _FLOOD))
+    helped = 1 - here / np.maximum(everywhere, here)
+    variance += shared / (alone + helped * (together - alone))
 
     # Where CTRs move by more in a period than its clicks could measure, a thin and steady stream
     # of views for each arm teaches as much as a large share would.

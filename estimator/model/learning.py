@@ -84,13 +84,14 @@ class Learner:
         """Each pair's prior mean and strength and, for rewards, the variance of one view."""
         cells = thinned(cells)
         pair, slot, _ = cells.pairs()
-        sums = {"alpha": np.bincount(pair, cells.clicks), "gamma": np.bincount(pair, cells.views)}
+        counts = {"alpha": cells.clicks, "gamma": cells.views}
+        sums = {name: np.bincount(pair, values).astype(float) for name, values in counts.items()}
         if not self._settings.takes_rewards:
             prior = gamma_prior(slot, sums)
             return np.asarray(prior["alpha"] / prior["gamma"]), np.asarray(prior["gamma"]), None
         centre = sums["alpha"] / np.maximum(sums["gamma"], 1)
         between = (cells.clicks - cells.views * centre[pair]) ** 2 / np.maximum(cells.views, 1)
-        sums["spread"] = np.bincount(pair, cells.spread + between)
+        sums["spread"] = np.bincount(pair, cells.spread + between).astype(float)
         prior = unknown_variance_prior(slot, sums)
         mean, strength, noise = (prior[key] for key in ("mean", "strength", "variance"))
         return np.asarray(mean), np.asarray(strength), np.asarray(noise)

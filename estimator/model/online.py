@@ -54,7 +54,7 @@ class OnlineModel:
             zeros if repeat is None else repeat,
             views,
             clicks,
-            zeros + 0.0 if spread is None else spread,
+            np.zeros(len(pair)) if spread is None else spread,
         )
         self._history.append((pair, cells))
         weights = self.parameters.weights

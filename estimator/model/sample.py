@@ -63,4 +63,4 @@ def grid_of(cells: Cells, views: Floats, clicks: Floats) -> Grid:
     period, row = np.unique(cells.period, return_inverse=True)
     place, shape = row * len(slot) + pair, (len(period), len(slot))
     totals = (np.bincount(place, values, shape[0] * shape[1]) for values in (views, clicks))
-    return Grid(period, slot, arm, *(total.reshape(shape) for total in totals))
+    return Grid(period, slot, arm, *(np.asarray(total, float).reshape(shape) for total in totals))

@@ -54,7 +54,7 @@ class Tracker:
         self._arm_bins = (arm + self._arms * np.arange(len(dynamics))[:, None]).ravel()
         # An arm that was never shown says nothing of its slot's typical arm.
         seen = np.where(views > 0, np.float32(1), np.float32(_FAINT))[None]
-        self._weight_in_slot = seen / self.of_slot(self.by_slot(seen))
+        self._weight_in_slot = seen / self._of_slot(self._by_slot(seen))
 
         ones = np.ones((len(dynamics), len(slot)), np.float32)
         self.log_ctr = ones * np.log(slot_rates(slot, clicks, views), dtype=np.float32)[slot]
@@ -65,11 +65,12 @@ class Tracker:
         self.jumped = 0 * ones  # the chance of a jump just before the last stretch
         self.level = np.zeros(len(dynamics))  # how far the levels have moved in all
         self.log_likelihood = np.zeros(len(dynamics))
+        self._scoring = False
 
-    def by_slot(self, values: Singles) -> Singles:
+    def _by_slot(self, values: Singles) -> Singles:
         return np.add.reduceat(values, self._starts, axis=-1)
 
-    def of_slot(self, values: Singles) -> Singles:
+    def _of_slot(self, values: Singles) -> Singles:
         return np.repeat(values, self._sizes, axis=-1)
 
     def _by_arm(self, values: Singles) -> Singles:
@@ -81,10 +82,10 @@ class Tracker:
 
     def typical(self) -> Singles:
         """The log CTR of a typical arm in each pair's slot."""
-        return self.of_slot(self.by_slot((self.log_ctr - self.arm_lift) * self._weight_in_slot))
+        return self._of_slot(self._by_slot((self.log_ctr - self.arm_lift) * self._weight_in_slot))
 
     def least_slot_sd(self) -> Singles:
-        return self.of_slot(np.minimum.reduceat(self.slot_sd, self._starts, axis=-1))
+        return self._of_slot(np.minimum.reduceat(self.slot_sd, self._starts, axis=-1))
 
     def foresee(self) -> None:
         """Widen the doubts by what may happen before the coming period."""
@@ -108,13 +109,13 @@ class Tracker:
         self._move_all(seen, precision / (1 + precision * slot_doubt), arm_doubt, swing)
         # The slot's level is first guessed with the arms unknown, then put right once they are.
         rough = precision / (1 + precision * arm_doubt) * self.slot_sd
-        level = self.by_slot(rough * seen.distance) / (1 + self.by_slot(rough * self.slot_sd))
-        self._move(seen, self.slot_sd * self.of_slot(level))
+        level = self._by_slot(rough * seen.distance) / (1 + self._by_slot(rough * self.slot_sd))
+        self._move(seen, self.slot_sd * self._of_slot(level))
         taken_by_arm = self._move_arms(seen, precision, arm_jump)
         left = self._move_slots(seen, precision, level, 1 - taken_by_arm, stretch)
         self._move_pairs(seen, precision, pair_jump, left, own_lift)
 
-    def _score(self, terms: Singles) -> None:
+    def _score(self, terms: Singles | Floats) -> None:
         self.log_likelihood += terms.sum(axis=-1, dtype=np.float64)
 
     def _move(self, seen: _Residuals, step: Singles) -> None:
@@ -131,7 +132,7 @@ class Tracker:
         self.arm_sd = np.sqrt(self.arm_sd**2 * (1 - arm_lost) + self._arm_variance * arm_lost)
         self.own_variance += pair_lost * (self._pair_variance - self.own_variance)
         self.slot_sd = np.sqrt(self.slot_sd**2 + self._slot_step(gap))
-        return own_lift * pair_kept
+        return np.asarray(own_lift * pair_kept)
 
     def _jump_chances(self, gap: float) -> tuple[Singles, Singles]:
         """A jump draws an arm's quality, or how it suits a slot, afresh."""
@@ -150,7 +151,7 @@ class Tracker:
         )
 
     def _slot_step(self, gap: float) -> Singles:
-        return np.minimum(self._slot_swing * gap + _FAINT, _LEVEL_VARIANCE)
+        return np.asarray(self._slot_swing * gap + _FAINT).clip(max=_LEVEL_VARIANCE)
 
     def _residuals(self, stretch: Stretch, doubt: Singles) -> _Residuals:
         """Expands the Poisson likelihood about each pair's own Gamma-Poisson posterior mean."""
@@ -204,7 +205,7 @@ class Tracker:
         self._move(seen, step)
         self.arm_lift += step
         self.arm_sd = np.sqrt(variance + self.jumped * (1 - self.jumped) * further**2)
-        return np.minimum(precision * variance, 1)
+        return np.asarray(np.minimum(precision * variance, 1))
 
     def _move_slots(
         self,
@@ -216,20 +217,20 @@ class Tracker:
     ) -> Singles:
         """`left` is the part of a pair's news that its arm did not take; gives what is left now."""
         weight = precision * self.slot_sd
-        pull = self.by_slot(weight * seen.distance) - level
+        pull = self._by_slot(weight * seen.distance) - level
         weight *= self.slot_sd
-        step = pull / (1 + self.by_slot(weight))
-        self._move(seen, self.slot_sd * self.of_slot(step))
+        step = pull / (1 + self._by_slot(weight))
+        self._move(seen, self.slot_sd * self._of_slot(step))
         weight *= left
-        firmness = 1 + self.by_slot(weight)
+        firmness = 1 + self._by_slot(weight)
         if self._scoring:
             self._score((step * pull - level**2 - np.log(firmness)) / 2)
-        moved = self.by_slot(stretch.clicks / self.slot_sd) * (level + step)
+        moved = self._by_slot(stretch.clicks / self.slot_sd) * (level + step)
         moved *= self._slot_step(stretch.gap)
         self.level += moved.sum(axis=-1) / (stretch.clicks.sum() + _FAINT)
-        narrowed = self.of_slot(firmness**-0.5)
+        narrowed = self._of_slot(firmness**-0.5)
         self.slot_sd *= left * narrowed
-        return left * (1 - weight * narrowed**2)
+        return np.asarray(left * (1 - weight * narrowed**2))
 
     def _move_pairs(
         self, seen: _Residuals, precision: Singles, jump: Singles, left: Singles, own_lift: Singles
