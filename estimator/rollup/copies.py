@@ -184,8 +184,8 @@ def _groups(parts: Sequence[Part]) -> Iterator[tuple[Part, Sequence[Part]]]:
     if len(parts) <= _TRY_EVERY_SUBSET:
         return
     yield from ((part, [part]) for part in parts)
-    for group in filter(None, (by_size, [part for part in parts if not part.purged])):
-        yield reduce(add, group), group
+    for whole in filter(None, (by_size, [part for part in parts if not part.purged])):
+        yield reduce(add, whole), whole
     if len(parts) <= _TRY_EVERY_RUN:
         by_name = sorted(parts, key=lambda part: part.file)
         for run in (by_size, *(by_name[start:] for start in range(len(parts)))):
