@@ -108,7 +108,8 @@ def _pooled(times: Floats, views: Floats, clicks: Floats, enough: float) -> tupl
     middle = (views.cumsum() - views / 2) / views.sum()
     point = np.minimum(middle * points, points - 1).astype(int)
     when, seen, earned = (np.bincount(point, each) for each in (times * views, views, clicks))
-    return when[seen > 0] / seen[seen > 0], earned[seen > 0] / seen[seen > 0]
+    kept = seen >= enough / 2  # a thin bucket can be left alone between two full ones
+    return when[kept] / seen[kept], earned[kept] / seen[kept]
 
 
 def _figure(left: float = 0.13) -> tuple[Figure, Axes]:
