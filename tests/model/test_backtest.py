@@ -109,6 +109,5 @@ def test_on_banners_the_interval_holds_the_next_days_ctr(banners):
         if at:
             held += list(((low * views <= clicks) & (clicks <= high * views))[mean * views >= 200])
         model.observe(pair, views, clicks)
-    print(len(held), np.mean(held))
     assert len(held) > 800
     assert 0.90 <= np.mean(held) <= 0.98

@@ -221,3 +221,28 @@ def test_loses_fewer_clicks_than_the_textbook_model(name):
         for method in ("learned", "textbook")
     )
     assert learned < 0.7 * textbook
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_any_counts_give_finite_beliefs(seed):
+    rng = np.random.default_rng(seed)
+    slots, arms = rng.integers(1, 4), rng.integers(1, 6)
+    family = rng.choice([*CLICK_FAMILIES, "normal", "normal_unknown_variance"])
+    settings = ModelSettings(family=str(family), discount=[None, None, 1e-6, 1.0][seed % 4])
+    model = OnlineModel(
+        settings, timedelta(minutes=rng.choice([15, 1440]).item()), *codes(slots, arms)
+    )
+    for _ in range(8):
+        pair = np.flatnonzero(rng.random(slots * arms) < 0.7)
+        views = np.floor(10 ** rng.uniform(-1, rng.integers(1, 10), len(pair)))
+        clicks = rng.poisson((views + 0.1) * 10 ** rng.uniform(-5, 0.5, len(pair))) + 0.0
+        position = rng.integers(4, size=len(pair)) if seed % 3 == 0 else None
+        clicks *= (views > 0) | (not settings.takes_rewards)
+        with np.errstate(all="raise", under="ignore"):
+            model.observe(pair, views, clicks, position, None, clicks)
+            model.wait(int(rng.choice([0, 0, 0, 5, 10**6])))
+            beliefs = model.beliefs(np.ones(slots * arms, dtype=bool))
+        found = outcome(model, slots, arms)
+        assert all(np.isfinite(column).all() for column in found.values())
+        assert (beliefs.columns["mean_low"] <= beliefs.columns["mean_high"]).all()
+        assert found["share"].sum() == pytest.approx(slots)
