@@ -1,6 +1,6 @@
 """How fast Trino rolls events up, beside its own bare GROUP BY.
 
-    python -m benchmarks.trino_rollup [--millions 20]
+    python -m benchmarks.trino_rollup [--millions 10]
 
 Starts the local cluster of scripts/trino_cluster.py, so `trino-server` must be on PATH.
 """
@@ -75,7 +75,7 @@ def measure(cluster: Cluster, events: int) -> dict[str, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--millions", type=int, default=20, help="of events")
+    parser.add_argument("--millions", type=int, default=10, help="of events")
     events = parser.parse_args().millions * 10**6
     with trino_cluster() as cluster:
         timings = measure(cluster, events)
