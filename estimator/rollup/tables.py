@@ -99,7 +99,8 @@ def _tally_changes(
     tallier: Tallier, stored: dict[int | None, Part], first: int | None, closed: int, last: int
 ) -> tuple[Survey, set[int | None]]:
     """Checksum the look-back, then count what differs in it and all that comes after it."""
-    survey = tallier.survey(_events(tallier, [(first, closed - 1)], timeless=True), [""])
+    look_back = _events(tallier, [(first, closed - 1)], timeless=True)
+    survey = tallier.survey(look_back, [""], reasons=False)
     found = {period: part for (_, period), part in survey.parts.items()}
     differing = {
         period
@@ -141,7 +142,8 @@ def _purged(tallier: Tallier, request: Request, lowered: set[int]) -> set[int]:
     earlier = sorted(period for period in by_period(without_strays(parts)) if period < newest)
 
     def holds(periods: list[int]) -> dict[int, Part]:
-        found = tallier.survey(_events(tallier, [(periods[0], periods[-1])]), [""]).parts
+        events = _events(tallier, [(periods[0], periods[-1])])
+        found = tallier.survey(events, [""], reasons=False).parts
         return {period: part for (_, period), part in found.items() if period is not None}
 
     known = {period for period in lowered if period in stored and stored[period].purged}

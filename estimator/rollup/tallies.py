@@ -59,11 +59,10 @@ class Tallier:
             self.database.execute("rollup/store_tallies", table=self._tables[0])
         return self.database.render("rollup/all_tallies", tables=self._tables)
 
-    def survey(self, events: Sql, files: Sequence[str]) -> Survey:
+    def survey(self, events: Sql, files: Sequence[str], *, reasons: bool = True) -> Survey:
         """Checksum the events without counting them, so that next to nothing travels."""
-        return self._summarise(
-            self.engine, self._render("rollup/each_row", events=events), files, 0
-        )
+        rows = self._render("rollup/each_row", events=events)
+        return self._summarise(self.engine, rows, files, 0, reasons=reasons)
 
     def tally(
         self, events: Sql, files: Sequence[str], periods: Collection[int] | None = None
@@ -90,18 +89,26 @@ class Tallier:
         if self.settings.model.takes_rewards:
             self._check_spread(tallies)
         first_number, self._files_numbered = self._files_numbered, self._files_numbered + len(files)
-        return self._summarise(self.database, tallies, files, first_number)
+        return self._summarise(self.database, tallies, files, first_number, reasons=True)
 
     def drop(self) -> None:
         for table in self._tables:
             self.database.execute("storage/drop", table=table)
 
     def _summarise(
-        self, database: Database, tallies: Sql, files: Sequence[str], first_number: int
+        self,
+        database: Database,
+        tallies: Sql,
+        files: Sequence[str],
+        first_number: int,
+        *,
+        reasons: bool,
     ) -> Survey:
         period_of = cache(self.settings.calendar.period_of_tick)
         survey = Survey()
-        for row in database.rows("rollup/survey", tallies=tallies, modulus=CHECKSUM_MODULUS):
+        for row in database.rows(
+            "rollup/survey", tallies=tallies, modulus=CHECKSUM_MODULUS, reasons=reasons
+        ):
             file = files[row.file_number - first_number]
             period = None if row.tick is None else period_of(row.tick)
             part = Part(file, period, row.row_count, row.checksum, row.first_event, row.last_event)

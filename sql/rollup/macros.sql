@@ -29,12 +29,15 @@ END
 CAST(floor((seconds + {{ shape.tick_shift }}) / {{ shape.tick_seconds }}) AS BIGINT)
 {%- endmacro %}
 
-{# A checksum is the sum of row_hash × hash(slot, arm), modulo a prime. It therefore adds up
+{# A checksum is the sum of row_hash × key_hash, modulo a prime. It therefore adds up
    across files and periods, and can be taken before or after grouping. #}
 {% macro row_hash(shape) %}
 {% set values %}seconds, views, clicks{% for name in shape.extras %}, {{ name | identifier }}{% endfor %}{% endset %}
 {{ engine.hash(values) }}
 {%- endmacro %}
+
+{# A repaired row may differ from its rejected self in nothing but its `problem`. #}
+{% macro key_hash() %}{{ engine.hash("slot, arm, problem IS NULL" | safe) }}{% endmacro %}
 
 {# The spread of cells taken together, by Chan's rule; `centre` is their common mean. #}
 {% macro pooled_spread(when) %}

@@ -64,7 +64,7 @@ SELECT
     {% else %}
     {{ 0.0 }} AS spread,
     {% endif %}
-    CAST(row_hashes % {{ modulus }} AS BIGINT) * {{ engine.hash("slot, arm" | safe) }} % {{ modulus }} AS checksum,
+    CAST(row_hashes % {{ modulus }} AS BIGINT) * {{ rollup.key_hash() }} % {{ modulus }} AS checksum,
     first_event,
     last_event
 FROM named

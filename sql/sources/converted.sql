@@ -16,7 +16,7 @@
 {# PostgreSQL would otherwise paste each step into every use of it. #}
 {% set fence %}
 {% if dialect == "postgresql" and (text_numbers or text_times or (offsets + day_offsets) | length > 2
-    and times | rejectattr("kind", "eq", "instant") | list) %}OFFSET 0{% endif %}
+    and times | rejectattr("kind", "eq", "instant") | list) %}OFFSET '0'{% endif %}
 {% endset %}
 
 {% macro key(reading) %}

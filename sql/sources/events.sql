@@ -158,7 +158,8 @@ FROM (
 {{ relation }}
         ) AS converted
         {% if dialect == "postgresql" %}
-        OFFSET 0  -- or `seconds` is worked out again at every use
+        -- Or `seconds` is worked out again at every use. An unquoted 0 would forbid a parallel plan.
+        OFFSET '0'
         {% endif %}
     ) AS timed
 ) AS typed

@@ -171,3 +171,11 @@ def test_postgres_skips_old_partitions(project):
     project.run(until=hour(100))
     assert scans_of_a_run(project, "early", hour(101))[0] == 0
     assert scans_of_a_run(project, "late", hour(102))[0] > 0
+
+
+def test_a_rejected_row_counts_once_repaired_to_no_clicks(project, loaded):
+    project.load([(hour(90), "x", "b", 10, -1)])
+    project.run()
+    project.sql("UPDATE events SET clicks = 0 WHERE arm = 'b'")
+    project.run()
+    assert_sums(project, count([*loaded, (hour(90), "x", "b", 10, 0)]))
