@@ -9,10 +9,15 @@
     "sharpening": "How many times smaller the variance of the draws behind share is than that of the posterior behind prob_best.",
 }) }}
 
-{% for n in (1, 6, 40, 1000) %}
 {{ describe_columns(beliefs, {
-    "clicks_" ~ n: "Clicks with a memory of " ~ n ~ " periods: discounted by 1 - 1/" ~ n ~ " each period. Kept where the discount and the prior are both learned.",
-    "views_" ~ n: "Views, weighted as for effective_gamma, with a memory of " ~ n ~ " periods.",
+    "clicks_1": "Clicks in the last period. This and the longer memories are kept where the discount and the prior are both learned.",
+    "views_1": "Views in the last period, weighted as for effective_gamma.",
+}) }}
+
+{% for n in (6, 40, 1000) %}
+{{ describe_columns(beliefs, {
+    "clicks_" ~ n: "Clicks with a memory of " ~ n ~ " periods: multiplied by 1 - 1/" ~ n ~ " each period.",
+    "views_" ~ n: "Views with a memory of " ~ n ~ " periods, weighted as for effective_gamma.",
 }) }}
 {% endfor %}
 
