@@ -1,11 +1,13 @@
 """Rendering the files of `sql/`. Every value becomes a literal, so users' text stays text."""
 
+from contextlib import suppress
 from datetime import UTC, date, datetime
 from functools import cache
 from importlib.resources import files
 from numbers import Integral, Real
 
 from jinja2 import Environment, FunctionLoader, StrictUndefined, pass_context
+from jinja2.bccache import Bucket, FileSystemBytecodeCache
 from markupsafe import Markup
 
 Sql = Markup  # text that is already SQL, and goes into a template as it is
@@ -44,10 +46,25 @@ def literal(value: object) -> Sql:
     raise TypeError(f"no SQL literal for {value!r}")
 
 
+class _Compiled(FileSystemBytecodeCache):
+    """Compiling is a sixth of a small run, so it is kept in a temporary folder of the user's."""
+
+    def dump_bytecode(self, bucket: Bucket) -> None:
+        with suppress(OSError):  # a full temporary folder must not stop a run
+            super().dump_bytecode(bucket)
+
+
+def _compiled() -> _Compiled | None:
+    with suppress(OSError, RuntimeError):  # nor may one that is missing, or someone else's
+        return _Compiled(pattern="ctr-estimator-%s.cache")
+    return None
+
+
 @cache
 def _environment(dialect: str) -> Environment:
     environment = Environment(
         loader=FunctionLoader(lambda name: SQL_FOLDER.joinpath(name).read_text(encoding="utf-8")),
+        bytecode_cache=_compiled(),
         autoescape=True,  # marks what macros return as SQL; `literal` does the escaping
         # Asking for the context stops Jinja from HTML-escaping constants as it compiles.
         finalize=pass_context(lambda _, value: literal(value)),
