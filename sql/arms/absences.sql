@@ -1,5 +1,6 @@
 -- One row per slot and arm that has missed a period in which its slot had traffic: how many it
 -- has missed since its last view, and how many views its share should have brought it meanwhile.
+{% include "storage/hash_joins.sql" %}
 CREATE TABLE {{ schema }}.next_absences AS
 WITH unseen AS (
     SELECT slot, arm, coalesce(last_period, {{ never }}) AS last_period

@@ -1,3 +1,4 @@
+{% include "storage/hash_joins.sql" %}
 DELETE FROM {{ schema }}.cells AS cells
 USING changes
 WHERE cells.period BETWEEN {{ periods | min }} AND {{ periods | max }}

@@ -5,6 +5,7 @@
 -- follow the same recurrence, over effective views or with the discount of a fixed memory.
 -- One row per slot and arm.
 {% from "update/macros.sql" import fade, new_cells, unless_negligible with context %}
+{% include "storage/hash_joins.sql" %}
 CREATE TABLE {{ schema }}.next_evidence AS
 WITH fading AS (
     SELECT
