@@ -10,8 +10,6 @@ from estimator.arrays import Floats
 from estimator.simulation.loop import Outcome, Policy, play
 from estimator.simulation.worlds import WORLDS, Size, World
 
-TUNING_SEEDS = (0, 1, 2)
-
 SEVEN_WORLDS = ("stationary", "drift", "abrupt", "churn", "daily_cycle", "unrelated", "banners")
 SIZES = {
     "usual": Size(),

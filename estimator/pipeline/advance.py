@@ -20,11 +20,16 @@ OWED_VIEWS = 30
 _NEVER = -(2**40)
 
 
+def evidence_digest(job: Job, state: State) -> str:
+    """What `state.applied` holds once the evidence is up to date."""
+    return digest(state.revision, job.settings.model)
+
+
 def advance(job: Job) -> State:
     database = job.database
     state = read_state(database)
     refuse_changed_layout(state.layout, job.settings)
-    wanted = digest(state.revision, job.settings.model)
+    wanted = evidence_digest(job, state)
     if state.closed_before is None or (state.applied == wanted and not state.recompute):
         return state
     # NumPy and the model load only when there is work for them.
@@ -33,7 +38,7 @@ def advance(job: Job) -> State:
     job.progress("Updating the posteriors")
     with database.transaction():
         run = ensure_run(job)
-        healthy = all(check.passed for check in check_feed(job, state).checks)
+        healthy = not check_feed(job, state).failures
         parameters = update_evidence(job, state, may_learn=healthy)
         if job.settings.arms is None:
             _track_absences(job, state, state.closed_before)

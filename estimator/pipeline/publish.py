@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from msgspec import structs
 
 from estimator.errors import HeldError, PinnedError
-from estimator.pipeline.advance import advance
+from estimator.pipeline.advance import advance, evidence_digest
 from estimator.pipeline.checks import Feed, check_feed
 from estimator.pipeline.commit import (
     Basis,
@@ -112,7 +112,7 @@ def draw_shard(job: Job, shard: int, shards: int) -> None:
         state, run = read_state(database), open_run(database)
         if run is None or state.pinned_run or not database.row("publish/has_evidence").found:
             return
-        if state.applied != digest(state.revision, job.settings.model):
+        if state.applied != evidence_digest(job, state):
             return
         done = database.rows("publish/shards", run_id=run.run_id)
         if any(row.shard == shard for row in done):

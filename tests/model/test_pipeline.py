@@ -9,21 +9,13 @@ import pytest
 
 import estimator
 from estimator.model.online import OnlineModel
-from estimator.simulation.loop import EvenSplit, play
+from estimator.simulation.loop import play
 from estimator.simulation.worlds import Size, daily_cycle, drift, positions, revenue
 from tests.project import COLUMNS, hour
+from tests.simulation.recorder import Recorder
 
 EXTRA = ("position", "repeat", "revenue", "squares")
 REWARDS = {"clicks": None, "reward": "revenue", "reward_squares": "squares"}
-
-
-class Recorder(EvenSplit):
-    def __init__(self, world):
-        super().__init__(world)
-        self.batches = []
-
-    def observe(self, batch):
-        self.batches.append(batch)
 
 
 def campaign(build, slots=3, periods=34, traffic=5.0):

@@ -7,6 +7,7 @@ from estimator.settings.model import ModelSettings
 from estimator.simulation.bandit import Bandit
 from estimator.simulation.loop import EvenSplit, play
 from estimator.simulation.worlds import WORLDS, Size
+from tests.simulation.recorder import Recorder
 
 SMALL = Size(slots=3, arms=6, periods=100)
 
@@ -17,15 +18,6 @@ def world_of(name, size=SMALL):
 
 def outcome_of(world, policy):
     return play(world, policy, np.random.default_rng(1))
-
-
-class Recorder(EvenSplit):
-    def __init__(self, world):
-        super().__init__(world)
-        self.batches = []
-
-    def observe(self, batch):
-        self.batches.append(batch)
 
 
 def test_regret_of_an_even_split_has_its_closed_form():
