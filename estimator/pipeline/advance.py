@@ -53,6 +53,7 @@ def advance(job: Job) -> State:
             applied_before=state.closed_before,
             applied=wanted,
             recompute=False,
+            restated_from=None,
             parameters=msgspec.json.encode(parameters).decode(),
         )
 

@@ -27,6 +27,7 @@ def update_evidence(job: Job, state: State, *, may_learn: bool) -> Parameters:
     parameters, restarted = learn_parameters(job, state, learner, earlier, may_learn=may_learn)
 
     afresh = restarted or state.recompute or not earlier or earlier.weights != parameters.weights
+    afresh = afresh or state.restated_from is not None
     if afresh:
         _write_position_factors(database, parameters if learner.positions else None)
     database.execute(
@@ -41,7 +42,6 @@ def update_evidence(job: Job, state: State, *, may_learn: bool) -> Parameters:
         takes_rewards=settings.model.takes_rewards,
     )
     database.execute("storage/swap", name="evidence")
-    database.execute("storage/clear", table=database.table("amendments"))
     return parameters
 
 

@@ -18,7 +18,7 @@ from estimator.storage.state import State, change_state, read_state
 __all__ = ["Reading", "Request", "count_afresh", "count_events"]
 
 _LEDGER_TABLES = ("files", "parts", "rejections")
-_DERIVED_TABLES = (*_LEDGER_TABLES, "periods", "cells", "amendments", "evidence", "absences")
+_DERIVED_TABLES = (*_LEDGER_TABLES, "periods", "cells")
 
 
 @contextmanager
@@ -67,8 +67,9 @@ def count_events(
         else:
             reading = roll_up_table(tallier, state, request, trusted_before, progress)
     if reading:
-        recompute = state.recompute or reading.settled.recompute
-        change_state(database, state, layout=layout_of(settings), recompute=recompute)
+        restated = {state.restated_from, *reading.settled.restated}
+        restated_from = min((period for period in restated if period is not None), default=None)
+        change_state(database, state, layout=layout_of(settings), restated_from=restated_from)
     return reading
 
 

@@ -26,7 +26,6 @@ class Plan:
 class Settled:
     kept: set[int] = field(default_factory=set)  # not lowered, since their events were purged
     restated: set[int] = field(default_factory=set)  # applied already, and now changed
-    recompute: bool = False
 
 
 def settle(
@@ -59,7 +58,7 @@ def settle(
         database.execute("rollup/insert_new", route=route, **values)
     filled = set(routes) - known
 
-    settled, changed, withdrawn = Settled(), set(), set()
+    settled, changed = Settled(), set()
     if known:
         extended = sorted(plan.extend & known)
         database.execute(
@@ -70,21 +69,12 @@ def settle(
         if lowered := {row.period for row in changes if row.lowered}:
             settled.kept = lowered & set(protect(lowered))
         changed = {row.period for row in changes} - settled.kept
-        withdrawn = {row.period for row in changes if row.withdrawn} & changed
     if changed:
         database.execute("rollup/delete_changed", periods=sorted(changed))
         database.execute("rollup/insert_changed", periods=sorted(changed))
 
     if state.applied_before is not None:
         settled.restated = {period for period in filled | changed if period < state.applied_before}
-        # Subtracting would leave rounding error behind, where a rebuild leaves none.
-        settled.recompute = bool(withdrawn & settled.restated)
-    if settled.restated and not settled.recompute:
-        database.execute(
-            "rollup/amend",
-            filled=sorted(filled & settled.restated),
-            changed=sorted(changed & settled.restated),
-        )
     for table in ["picks", "changes"] if known else ["picks"]:
         database.execute("storage/drop", table=Sql(table))
     if filled | changed:

@@ -8,7 +8,7 @@ from estimator.errors import SettingsError
 from estimator.settings import Settings
 
 # Where the same events are found, and how far a run looks, do not change what is counted.
-_FREE_TO_CHANGE = {"path", "database", "look_back", "reconcile"}
+_FREE_TO_CHANGE = {"path", "database", "look_back", "reconcile", "overlap"}
 
 
 def layout_of(settings: Settings) -> str:

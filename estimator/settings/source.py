@@ -62,6 +62,7 @@ class SourceSettings(Location, frozen=True, kw_only=True):
     look_back: str = "48h"
     reconcile: str = "30d"
     click_window: str = "7d"
+    overlap: Literal["newest", "add"] | None = None
 
     def __post_init__(self) -> None:
         if not self.arm:

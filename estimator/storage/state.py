@@ -1,4 +1,4 @@
-"""The one row of `state`: how far the bandit has got. The first migration explains each field."""
+"""The one row of `state`: how far the bandit has got. The migrations explain each field."""
 
 from msgspec import Struct, structs
 
@@ -18,6 +18,7 @@ class State(Struct, frozen=True):
     checked_totals: str | None
     live_run: int | None
     pinned_run: int | None
+    restated_from: int | None
 
 
 def read_state(database: Database) -> State:

@@ -19,8 +19,5 @@ FROM {{ schema }}.cells
 WHERE period < {{ closed_before }}
 {% if applied_before is not none %}
     AND period >= {{ applied_before }}
-UNION ALL
-SELECT period, slot, arm, position, repeat, views, clicks, spread, sign
-FROM {{ schema }}.amendments
 {% endif %}
 {% endmacro %}
