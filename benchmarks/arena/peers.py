@@ -71,6 +71,9 @@ class BayesianBandits(Thompson):
                 np.repeat([1, 0], len(batch.pair)),
                 np.concatenate([batch.clicks, batch.views - batch.clicks]),
             )
+        if batch.late is not None and len(pair := np.flatnonzero(late := batch.late.sum(axis=0))):
+            # Many clicks on a sliver of a view: the views themselves are counted already.
+            self.model.partial_fit(pair[:, None], late[pair] * 10**9, np.full(len(pair), 1e-9))
 
 
 class BayesianBanditsInArrays(Thompson):
@@ -92,6 +95,8 @@ class BayesianBanditsInArrays(Thompson):
         self._state[seen] = self._rate * self._state[seen] + (1 - self._rate) * self._floor
         self._state[batch.pair] += np.column_stack([batch.clicks, batch.views])
         seen[batch.pair] = True
+        if batch.late is not None:
+            self._state[:, 0] += batch.late.sum(axis=0)
 
 
 class MABWiser(Thompson):
@@ -122,3 +127,19 @@ class MABWiser(Thompson):
             self.bandits[slot].partial_fit(
                 np.repeat(np.tile(arms, 2), counts), np.repeat(rewards, counts)
             )
+
+
+class MABWiserInArrays(Thompson):
+    """The same arithmetic. The package takes a row for each view, and the arena has billions."""
+
+    def __init__(self, world: World) -> None:
+        super().__init__(world)
+        self._state = np.ones((2, len(world.slot)))
+
+    def posterior(self) -> Beta:
+        return Beta(*self._state)
+
+    def observe(self, batch: Batch) -> None:
+        self._state[:, batch.pair] += batch.clicks, batch.views - batch.clicks
+        if batch.late is not None:
+            self._state[0] += batch.late.sum(axis=0)

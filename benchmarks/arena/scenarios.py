@@ -5,12 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.arena.banners import banner_world
+from benchmarks.arena.real_series import advertiser_world, banner_world
 from estimator.arrays import Floats
-from estimator.simulation.loop import Outcome, Policy, play
+from estimator.simulation.loop import Policy, play
 from estimator.simulation.worlds import WORLDS, Size, World
 
 SEVEN_WORLDS = ("stationary", "drift", "abrupt", "churn", "daily_cycle", "unrelated", "banners")
+NEWS_AND_SERIES = ("articles", "advertisers")
+UNTIDY_FEEDS = ("late_clicks", "all_clicks_late", "bots")  # each is the stationary world
+SEEDS = range(200, 220)  # for reporting; the model is tuned on those below 100
 SIZES = {
     "usual": Size(),
     "one_slot": Size(slots=1),
@@ -19,40 +22,34 @@ SIZES = {
 }
 
 
-def build_world(name: str, size: str, seed: int) -> World:
-    if name == "banners":
-        return banner_world(SIZES[size].traffic)
-    return WORLDS[name](np.random.default_rng([seed, 0]), SIZES[size])
-
-
-def run(policy: Callable[[World], Policy], name: str, size: str, seed: int) -> Outcome:
-    """Every policy meets the same world under the same seed."""
-    world = build_world(name, size, seed)
-    return play(world, policy(world), np.random.default_rng([seed, 1]))
+class Result(NamedTuple):
+    regret: Floats  # the expected reward lost in each period
+    flips: float
 
 
 class Scenario(NamedTuple):
     world: str
     size: str = "usual"
 
-    @property
-    def seeds(self) -> range:
-        """The seeds for reporting. Those below 100 are for tuning the model.
+    def build(self, seed: int) -> World:
+        rng, size = np.random.default_rng([seed, 0]), SIZES[self.size]
+        if self.world == "banners":
+            return banner_world(size.traffic)
+        if self.world == "advertisers":
+            return advertiser_world(rng, size.traffic)
+        return WORLDS[self.world](rng, size)
 
-        One slot alone gets more, since one run of it is mostly luck.
-        """
-        return range(100, 120 if self.size == "one_slot" else 105)
-
-    def regret(self, policy: Callable[[World], Policy], seed: int) -> Floats:
-        """The expected reward lost in each period."""
-        outcome = run(policy, self.world, self.size, seed)
-        return (outcome.best - outcome.earned).sum(axis=1)
+    def result(self, policy: Callable[[World], Policy], seed: int) -> Result:
+        """Every policy meets the same world under the same seed."""
+        world = self.build(seed)
+        outcome = play(world, policy(world), np.random.default_rng([seed, 1]))
+        return Result((outcome.best - outcome.earned).sum(axis=1), outcome.flips)
 
 
-# The banner file has its own slots, so it is never cut down to one.
+# Real series and the front page have slots of their own, so they are never cut down to one.
 SCENARIOS = [
     Scenario(world, size)
     for size in SIZES
-    for world in SEVEN_WORLDS
-    if (world, size) != ("banners", "one_slot")
-]
+    for world in (*SEVEN_WORLDS, *NEWS_AND_SERIES)
+    if size != "one_slot" or world not in ("banners", *NEWS_AND_SERIES)
+] + [Scenario(world) for world in UNTIDY_FEEDS]

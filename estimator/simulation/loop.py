@@ -1,6 +1,6 @@
 """The closed loop: a policy sets shares, the world answers with clicks, the policy learns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
@@ -23,6 +23,7 @@ class Batch:
     repeat: Ints | None = None
     revenue: Floats | None = None
     spread: Floats | None = None  # the centred sum of squares of revenue per view
+    late: Floats | None = None  # [ages, pairs]: clicks now logged for 1, 2, ... periods before
 
 
 class Policy(Protocol):
@@ -39,6 +40,7 @@ class Outcome:
 
     earned: Floats
     best: Floats
+    flips: float  # the part of slot-periods in which over half the traffic moved, and moved back
 
     @property
     def regret(self) -> float:
@@ -64,11 +66,48 @@ def play(world: World, policy: Policy, rng: Generator) -> Outcome:
     """Run a policy through every period of a world."""
     worth = world.ctr * world.live * (1.0 if world.click_value is None else world.click_value)
     earned = np.zeros_like(world.traffic)
+    served, log = np.zeros_like(world.ctr), _Log(world, rng)
     for period, live in enumerate(world.live):
         shares = policy.shares(live)
+        served[period] = shares[:, 0]
         earned[period] = np.bincount(world.slot, worth[period] * (shares @ world.position_factors))
-        policy.observe(_serve(world, period, shares, rng))
-    return Outcome(earned * world.traffic, _best_per_request(world, worth) * world.traffic)
+        policy.observe(log.of(period, _serve(world, period, shares, rng)))
+    best = _best_per_request(world, worth)
+    return Outcome(earned * world.traffic, best * world.traffic, flips(world.slot, served))
+
+
+def flips(slot: Ints, shares: Floats) -> float:
+    """Given shares as [periods, pairs]."""
+    starts = np.flatnonzero(np.diff(slot, prepend=-1))
+
+    def moved(lag: int) -> Bools:
+        return np.add.reduceat(np.abs(shares[lag:] - shares[:-lag]), starts, axis=1) > 1
+
+    there_and_back = moved(1)[:-1] & moved(1)[1:] & ~moved(2)
+    return float(there_and_back.sum() / (len(shares) * len(starts)))
+
+
+class _Log:
+    """What the logs make of the truth: some clicks come late, and bots join in."""
+
+    def __init__(self, world: World, rng: Generator) -> None:
+        self._world, self._rng = world, rng
+        self._due = np.zeros(
+            (len(world.ctr) + len(world.delays), len(world.delays), len(world.slot))
+        )
+
+    def of(self, period: int, batch: Batch) -> Batch:
+        world = self._world
+        if (ages := len(world.delays)) > 1:
+            parts = self._rng.multinomial(batch.clicks.astype(int), world.delays)
+            self._due[period + np.arange(ages), np.arange(ages), batch.pair[:, None]] = parts
+            batch = replace(batch, clicks=parts[:, 0] + 0.0, late=self._due[period, 1:])
+        if world.bots is not None:
+            views, clicks = logged = world.bots[period].copy()
+            logged[:, batch.pair] += batch.views, batch.clicks
+            pair = np.flatnonzero(views)
+            batch = replace(batch, pair=pair, views=views[pair], clicks=clicks[pair])
+        return batch
 
 
 def _best_per_request(world: World, worth: Floats) -> Floats:

@@ -30,6 +30,9 @@ class World:
     period: timedelta = timedelta(hours=1)
     position_factors: Floats = field(default_factory=lambda: np.ones(1))
     click_value: Floats | None = None  # per pair: a click's mean revenue, where revenue is the aim
+    # The part of a period's clicks that is logged 0, 1, 2, ... periods after it has ended.
+    delays: Floats = field(default_factory=lambda: np.ones(1))
+    bots: Floats | None = None  # [periods, views and clicks, pairs]: logged, and worth nothing
 
 
 @dataclass(frozen=True)
@@ -67,18 +70,19 @@ def abrupt(rng: Generator, size: Size) -> World:
 
 def churn(rng: Generator, size: Size) -> World:
     """Each arm runs for 3 to 11 days, and a new one then takes its place."""
-    spans = []
-    for _ in range(size.arms):
-        start = -int(rng.integers(_WEEK))
-        while start < size.periods:
-            end = start + int(rng.integers(3 * _DAY, 11 * _DAY))
-            if end > 0:
-                spans.append((start, end))
-            start = end
-    starts, ends = np.array(sorted(spans)).T
-    clock = np.arange(size.periods)[:, None]
-    world = _world(rng, size, _qualities(rng, size.slots, len(spans)))
-    return replace(world, live=((starts <= clock) & (clock < ends))[:, world.arm])
+    live = _flights(rng, size, 3 * _DAY, 11 * _DAY)[0]
+    world = _world(rng, size, _qualities(rng, size.slots, live.shape[1]))
+    return replace(world, live=live[:, world.arm])
+
+
+def articles(rng: Generator, size: Size) -> World:
+    """A front page. Each article runs for 12 to 36 hours, and its CTR halves in about 12."""
+    live, age = _flights(rng, size, 12, 36)
+    half_life = 12 * rng.lognormal(0, 0.25, live.shape[1])
+    freshness = np.log(4) - np.log(2) * np.clip(age, 0, 36) / half_life
+    qualities = _qualities(rng, 1, live.shape[1]) + freshness[:, None]
+    world = _world(rng, replace(size, slots=1, traffic=20 * size.traffic), qualities)
+    return replace(world, live=live)
 
 
 def daily_cycle(rng: Generator, size: Size) -> World:
@@ -97,6 +101,29 @@ def unrelated(rng: Generator, size: Size) -> World:
     return _world(rng, size, rng.normal(0, np.hypot(_ARM_SD, _FIT_SD), (size.slots, size.arms)))
 
 
+def late_clicks(rng: Generator, size: Size) -> World:
+    """Half of the clicks are logged one to three hours late."""
+    return replace(stationary(rng, size), delays=np.array([3, 1, 1, 1]) / 6)
+
+
+def all_clicks_late(rng: Generator, size: Size) -> World:
+    """Every click is logged one to three hours after its view."""
+    return replace(stationary(rng, size), delays=np.array([0, 1, 2, 1]) / 4)
+
+
+def bots(rng: Generator, size: Size) -> World:
+    """Twice a day each, a bot clicks some arm in one slot, and a crawler views a slot's best."""
+    world = stationary(rng, size)
+    fake = np.zeros((size.periods, 2, len(world.slot)))
+    for period in np.flatnonzero(rng.random(size.periods) < 2 / _DAY):
+        fake[period, :, rng.integers(len(world.slot))] += rng.integers(30, 500)
+    for period in np.flatnonzero(rng.random(size.periods) < 2 / _DAY):
+        slot = rng.integers(size.slots)
+        best = (world.ctr[period] * (world.slot == slot)).argmax()
+        fake[period, 0, best] += round(world.traffic[period, slot] * rng.uniform(1, 5))
+    return replace(world, bots=fake)
+
+
 def positions(rng: Generator, size: Size) -> World:
     """Each request shows three arms, and the lower ones are clicked less."""
     return replace(stationary(rng, size), position_factors=np.array([1.0, 0.6, 0.35]))
@@ -110,8 +137,26 @@ def revenue(rng: Generator, size: Size) -> World:
 
 WORLDS: dict[str, Callable[[Generator, Size], World]] = {
     build.__name__: build
-    for build in (stationary, drift, abrupt, churn, daily_cycle, unrelated, positions, revenue)
+    for build in (
+        *(stationary, drift, abrupt, churn, daily_cycle, unrelated, articles),
+        *(late_clicks, all_clicks_late, bots, positions, revenue),
+    )
 }
+
+
+def _flights(rng: Generator, size: Size, shortest: int, longest: int) -> tuple[Bools, Ints]:
+    """Arms that follow each other in a fixed number of seats: [periods, arms] of live, and age."""
+    spans = []
+    for _ in range(size.arms):
+        start = -int(rng.integers(_WEEK))
+        while start < size.periods:
+            end = start + int(rng.integers(shortest, longest))
+            if end > 0:
+                spans.append((start, end))
+            start = end
+    starts, ends = np.array(sorted(spans)).T
+    clock = np.arange(size.periods)[:, None]
+    return (starts <= clock) & (clock < ends), clock - starts
 
 
 def _qualities(rng: Generator, slots: int, arms: int) -> Floats:
