@@ -42,7 +42,7 @@ def peer_results(
 def best_tuning(scenario: Scenario, seeds: Sequence[int]) -> Tuning:
     """The rule, rate and prior strength with the least regret on these very seeds.
 
-    Every tuning plays a tenth of the seeds, and the better ones go on to the rest.
+    Every tuning plays a fifth of the seeds, and the better ones go on to the rest.
     """
 
     def regret(played: Sequence[int], tuning: Tuning) -> float:
@@ -55,7 +55,7 @@ def best_tuning(scenario: Scenario, seeds: Sequence[int]) -> Tuning:
         for rule, rate, clicks in product(RULES, RATES, PRIOR_CLICKS)
         if (rule, rate) != ("exponential", 1.0)  # with no forgetting, the rules are one
     ]
-    for tenths, kept in [(1, 18), (3, 6), (10, 1)]:
-        played = seeds[: ceil(tenths * len(seeds) / 10)]
+    for fifths, kept in [(1, 18), (3, 6), (5, 1)]:
+        played = seeds[: ceil(fifths * len(seeds) / 5)]
         tunings = sorted(tunings, key=partial(regret, played))[:kept]
     return tunings[0]

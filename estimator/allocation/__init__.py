@@ -51,11 +51,15 @@ def allocate(
     max_share: Floats | None = None,
     previous: Floats | None = None,
     max_step: float | None = None,
+    ceiling: Floats | None = None,
+    kept: Floats | None = None,
 ) -> Allocation:
     """Thompson shares, mixed with an even split and then moved into their limits.
 
     `explore` is indexed by slot code. `min_share` and `max_share` are NaN where unset. `previous`
     is [pairs, positions]: NaN where a slot's position was not published, and 0 for a new arm.
+    `kept` is like it, and takes the place of the Thompson shares where it is not NaN. A `ceiling`
+    gives way to the other limits with no conflict.
     """
     result = Allocation(slot, positions)
 
@@ -64,17 +68,28 @@ def allocate(
         thompson = rank_shares(distribution, bid, pairs, min(positions, arms))
         spread = explore[codes][:, None, None]
         target = (1 - spread) * thompson + spread / arms
+        held = np.zeros(len(pairs), dtype=bool)
+        if kept is not None:
+            earlier = kept[pairs, :arms].transpose(0, 2, 1)
+            # A slot that has lost most of its traffic's arms has little left to keep.
+            held = np.asarray((total(earlier) > 0.5).all(axis=(1, 2)))
+            target[held], spread[held] = earlier[held] / total(earlier[held]), 0
         limits = _share_limits(pairs, min_share, max_share)
         if previous is not None and max_step is not None:
             limits.append(_step_limit(previous[pairs, :arms].transpose(0, 2, 1), max_step))
-        if not limits:
+        if ceiling is not None and (ceiling[pairs] < 1).any():
+            high = np.where(held[:, None], 1, ceiling[pairs])[:, None]
+            limits.append(Limit(0 * high, high, "probe", "probe", np.ones(len(pairs), dtype=bool)))
+        if not limits and not held.any():
             result.write(pairs, thompson, target, 0)
             return []
         floor = spread / arms
         limits.append(Limit(floor, np.ones_like(floor), "explore", "explore"))
         worth = distribution.take(pairs).mean() * (1 if bid is None else bid[pairs])
         share = _limited(target, thompson + _by_merit(worth), limits)
-        result.write(pairs, thompson, share, bounds_met(share, target, limits))
+        bound = bounds_met(share, target, limits)
+        bound[(bound == 0) & held[:, None, None]] = BOUNDS.index("tracking")
+        result.write(pairs, thompson, share, bound)
         return [(int(codes[i]), sentence) for i, sentence in conflicts(share, limits)]
 
     found = in_threads(work, blocks_of(slot, scale=1 / positions))

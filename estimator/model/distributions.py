@@ -1,6 +1,7 @@
 """Posteriors of the expected reward per view: one array entry per slot and arm.
 
 `interval` is the central 95%. `sharpened` keeps the mean and divides the variance by a factor.
+`raised` adds so many standard deviations to the mean.
 """
 
 from dataclasses import dataclass
@@ -23,6 +24,9 @@ class Gamma:
         low, high = gamma_ends(self.shape) / self.rate
         return low, high
 
+    def raised(self, deviations: Floats) -> "Gamma":
+        return Gamma(self.shape, self.rate / (1 + deviations / np.sqrt(self.shape)))
+
     def sharpened(self, factor: float | Floats) -> "Gamma":
         return Gamma(self.shape * factor, self.rate * factor)
 
@@ -41,6 +45,11 @@ class Beta:
     def interval(self) -> tuple[Floats, Floats]:
         low, high = beta_ends(self.a, self.b)
         return low, high
+
+    def raised(self, deviations: Floats) -> "Beta":
+        total = self.a + self.b
+        moved = np.minimum(deviations * np.sqrt(self.a * self.b / (total + 1)), self.b / 2)
+        return Beta(self.a + moved, self.b - moved)
 
     def sharpened(self, factor: float | Floats) -> "Beta":
         growth = factor + (factor - 1) / (self.a + self.b)
@@ -62,6 +71,9 @@ class Normal:
         reach = NORMAL_END * self.scale
         return self.centre - reach, self.centre + reach
 
+    def raised(self, deviations: Floats) -> "Normal":
+        return Normal(self.centre + deviations * self.scale, self.scale)
+
     def sharpened(self, factor: float | Floats) -> "Normal":
         return Normal(self.centre, self.scale / np.sqrt(factor))
 
@@ -81,6 +93,9 @@ class StudentT:
     def interval(self) -> tuple[Floats, Floats]:
         reach = student_end(self.dof) * self.scale
         return self.centre - reach, self.centre + reach
+
+    def raised(self, deviations: Floats) -> "StudentT":
+        return StudentT(self.dof, self.centre + deviations * self.scale, self.scale)
 
     def sharpened(self, factor: float | Floats) -> "StudentT":
         return StudentT(self.dof, self.centre, self.scale / np.sqrt(factor))

@@ -5,29 +5,29 @@ good arms on top and repeats them, so raw CTRs by position or repeat mislead. He
 ever compared with itself: its CTR drops out of how its clicks divide among its own cells.
 """
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from estimator.arrays import Bools, Floats, Ints
 from estimator.limits import MAX_REPEAT
+from estimator.model.parameters import Parameters
 
 _MOST_CELLS = 300_000  # beyond this, the pairs with the most clicks are enough
 _PRIOR_VARIANCE = 0.25  # of log factor for each doubling of position, and of typical fatigue
 _SLACK = 0.05  # the part of that variance by which comparing across periods may mislead
 
 
-@dataclass(frozen=True)
-class Exposure:
+class Exposure(NamedTuple):
     # By position: 1 at position 1, and entry 0 is for views whose position is not known.
     position_factors: Floats
     fatigue_rate: float
 
-    def weights(self, position: Ints | None, repeat: Ints | None) -> Floats | float:
-        """What one view counts for. A position past the last known one is taken as that one."""
-        factor = 1.0 if position is None else self.position_factors.take(position, mode="clip")
-        return factor if repeat is None else factor * np.exp(-self.fatigue_rate * repeat)
+
+def weights_of(parameters: Parameters, position: Ints, repeat: Ints) -> Floats:
+    """What one view counts for. A position past the last known one is taken as that one."""
+    factor = np.take(parameters.position_factors, position, mode="clip")
+    return np.asarray(factor * np.exp(-np.minimum((parameters.fatigue_rate or 0) * repeat, 50)))
 
 
 class _Cells(NamedTuple):

@@ -4,14 +4,13 @@ The sums are `gamma` (views), `alpha` (clicks, or rewards) and, for the normal f
 (the squared distances of rewards from `alpha / gamma`).
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from estimator.arrays import Floats, Ints
 from estimator.model import families_priors as priors
-from estimator.model.beliefs import Evidence
 from estimator.model.distributions import Beta, Distribution, Gamma, Normal, StudentT
 from estimator.model.families_priors import Prior, Sums
 from estimator.settings.model import FamilyName
@@ -24,12 +23,6 @@ Posterior = tuple[Distribution, dict[str, Floats]]
 class Family:
     posterior: Callable[[Sums, Prior], Posterior]
     learn_prior: Callable[[Ints, Sums], Prior]
-
-    def beliefs(self, evidence: Evidence, prior: Mapping[str, float] | None) -> Posterior:
-        """Update the given prior, or one learned from each slot's arms."""
-        if prior is None:
-            return self.posterior(evidence.sums, self.learn_prior(evidence.slot, evidence.sums))
-        return self.posterior(evidence.sums, prior)
 
 
 def _gamma_poisson(sums: Sums, prior: Prior) -> Posterior:

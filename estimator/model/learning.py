@@ -1,130 +1,147 @@
-"""When the model learns, and all that it learns from a sample of the counts."""
+"""When the model learns, and how far back the state must then be stepped again."""
 
 from datetime import timedelta
+from typing import Protocol
 
 import numpy as np
 from msgspec import json
 from msgspec.structs import replace
 
 from estimator.arrays import Floats
-from estimator.model import dynamics
-from estimator.model.discount import learn_discount
-from estimator.model.exposure import Exposure, learn_exposure
-from estimator.model.families_priors import gamma_prior, unknown_variance_prior
+from estimator.model.conjugate import Conjugate
+from estimator.model.exposure import learn_exposure, weights_of
+from estimator.model.interface import Model, Sample
+from estimator.model.learned import Learned
+from estimator.model.maturity import Totals, learn_maturity
 from estimator.model.parameters import Parameters, Window
-from estimator.model.sample import Cells, Grid, grid_of, thinned
+from estimator.model.sample import Cells, counts_by_period, thinned
 from estimator.settings.model import ModelSettings
 
+BEGINNING = -(2**40)  # a period before all others
+
+_LONGEST_WAIT = 72  # periods between two lessons
+_MOST_PAIRS = 300  # to learn from; more cost time, and change little
 _RESTATED = 0.05  # the part of the window's views or clicks whose change voids what was learned
-_NOTABLE = 0.02  # the least change in a view's weight that is worth summing all counts afresh
+_NOTABLE = 0.02  # the least change in a view's weight that is worth going over all counts again
 _TYPICAL_REPEAT = 5
 
 
+class Records(Protocol):
+    """Where the counts are kept: in the database, or in memory."""
+
+    def sightings(self) -> list[Totals]:
+        """The newest periods' totals as each recent run saw them, this one last."""
+
+    def sample(self) -> tuple[Cells, int]:
+        """The busiest slots' newest cells, and their first period; BEGINNING if that is all."""
+
+
 class Learner:
-    """Learns what the settings leave open. `positions` and `repeats` say which are mapped."""
+    """Chooses the model that the settings ask for, and keeps its parameters up to date."""
 
     def __init__(
-        self, settings: ModelSettings, period: timedelta, positions: bool, repeats: bool
+        self,
+        settings: ModelSettings,
+        period: timedelta,
+        *,
+        positions: bool = False,
+        repeats: bool = False,
+        watch_tracking: bool = True,
     ) -> None:
         learned = settings.method == "learned"
-        self._settings = settings
-        self._discount = settings.fixed_discount(period)
+        self.model: Model = (
+            Learned(settings, period, watch_tracking)
+            if settings.pools
+            else Conjugate(settings, period)
+        )
         self.positions, self._repeats = learned and positions, learned and repeats
-        self._day = max(timedelta(days=1) // period, 1)
-        self.cycle = min(max(self._day, 7), 96)  # periods over which a swing averages out
-        self.uses_factors = learned and not settings.takes_rewards and settings.prior is None
-        self.learns = self._discount is None or self.uses_factors or self.positions or self._repeats
+        self._settings, self._matures = settings, learned and not settings.takes_rewards
+        self._fixed = settings.fixed_discount(period) is not None
+        self._learns = settings.pools or not self._fixed or self.positions or self._repeats
+        self._key = json.encode([settings, watch_tracking], order="sorted").decode()
 
     def first_guess(self) -> Parameters:
-        return Parameters(
-            discount=self._discount or Parameters().discount,
-            tracked=self.uses_factors and self._discount is None,
-            fatigue_rate=0.0 if self._repeats else None,
-            settings=json.encode(self._settings, order="sorted").decode(),
-        )
+        fatigue_rate = 0.0 if self._repeats else None
+        return self.model.fit(None, Parameters(fatigue_rate=fatigue_rate, settings=self._key))
 
-    def is_due(self, window: Window | None, newest: int) -> bool:
-        """Each time that the history doubles, and at least daily."""
-        return window is None or newest - window.last >= min(window.periods, self._day)
+    def revise(
+        self, earlier: Parameters | None, totals: Totals, records: Records, *, may_learn: bool = True
+    ) -> tuple[Parameters, int | None]:
+        """The parameters as of now, and the first period, if any, whose step they would change."""
+        since, parameters = None, earlier
+        if (
+            parameters is None
+            or parameters.settings != self._key
+            or (may_learn and _was_restated(parameters.learned_from, totals))
+        ):
+            since, parameters = BEGINNING, self.first_guess()
+        if self._matures:
+            parameters = replace(parameters, maturity=learn_maturity(records.sightings()))
+        if self._learns and may_learn and _is_due(parameters.learned_from, totals):
+            learned = self._learn(parameters, totals, records)
+            if self._sums_differ(parameters, learned):
+                since = BEGINNING
+            parameters = learned
+        if parameters.maturity and since is None:
+            since = totals.closed_before - len(parameters.maturity)
+        return parameters, since
 
-    def learn(self, cells: Cells, window: Window, earlier: Parameters) -> Parameters:
-        learned = replace(earlier, learned_from=window)
-        if not cells.views.any():
-            return learned
-        if self.positions or self._repeats:
-            learned = self._with_exposure(cells, learned)
-        grid = self._grid(cells, learned)
-        if self.uses_factors or (self._discount is None and not self._settings.takes_rewards):
-            learned = replace(learned, dynamics=dynamics.learn_dynamics(grid, earlier.dynamics))
-        if self._discount is None:
-            factors = dynamics.period_factors(grid, learned.dynamics, self.cycle)
-            grid = grid._replace(views=grid.views * factors[:, None])
-            current = earlier.discount if earlier.learned_from else None
-            learned = replace(learned, discount=learn_discount(grid, *self._prior(cells), current))
-        return learned
+    def _sums_differ(self, old: Parameters, new: Parameters) -> bool:
+        return (old.position_factors, old.fatigue_rate) != (
+            new.position_factors,
+            new.fatigue_rate,
+        ) or (not self._settings.pools and old.discount != new.discount)
 
-    def needs_factors(self, parameters: Parameters) -> bool:
-        return self.uses_factors and dynamics.swings(parameters.dynamics)
-
-    def period_factors(self, cells: Cells, parameters: Parameters, since: int) -> dict[int, float]:
-        """For the periods from `since` on. `cells` should start a `cycle` before that."""
-        if not cells.views.any():
-            return {}
-        grid = self._grid(cells, parameters)
-        factors = dynamics.period_factors(grid, parameters.dynamics, self.cycle)
-        new = grid.period >= since
-        return dict(zip(grid.period[new].tolist(), factors[new].tolist(), strict=True))
-
-    def _grid(self, cells: Cells, parameters: Parameters) -> Grid:
-        cells = thinned(cells)
-        views = cells.views * exposure_of(parameters).weights(cells.position, cells.repeat)
-        return grid_of(cells, views, cells.clicks)
-
-    def _prior(self, cells: Cells) -> tuple[Floats, Floats, Floats | None]:
-        """Each pair's prior mean and strength and, for rewards, the variance of one view."""
-        cells = thinned(cells)
-        pair, slot, _ = cells.pairs()
-        counts = {"alpha": cells.clicks, "gamma": cells.views}
-        sums = {name: np.bincount(pair, values).astype(float) for name, values in counts.items()}
-        if not self._settings.takes_rewards:
-            prior = gamma_prior(slot, sums)
-            return np.asarray(prior["alpha"] / prior["gamma"]), np.asarray(prior["gamma"]), None
-        centre = sums["alpha"] / np.maximum(sums["gamma"], 1)
-        between = (cells.clicks - cells.views * centre[pair]) ** 2 / np.maximum(cells.views, 1)
-        sums["spread"] = np.bincount(pair, cells.spread + between).astype(float)
-        prior = unknown_variance_prior(slot, sums)
-        mean, strength, noise = (prior[key] for key in ("mean", "strength", "variance"))
-        return np.asarray(mean), np.asarray(strength), np.asarray(noise)
+    def _learn(self, parameters: Parameters, totals: Totals, records: Records) -> Parameters:
+        cells, first = records.sample()
+        window = _window(totals, first, int(totals.period[-1]))
+        if cells.views.any():
+            if self.positions or self._repeats:
+                parameters = self._with_exposure(cells, parameters)
+            cells = thinned(cells, _MOST_PAIRS)
+            pair, layout = cells.pairs()
+            periods = counts_by_period(cells, pair, len(layout), parameters, totals.closed_before)
+            parameters = self.model.fit(Sample(layout, list(periods)), parameters)
+        return replace(parameters, learned_from=window)
 
     def _with_exposure(self, cells: Cells, parameters: Parameters) -> Parameters:
-        clicks = _as_clicks(cells) if self._settings.takes_rewards else cells.clicks
         exposure = learn_exposure(
             cells.period,
             cells.pairs()[0],
             cells.position if self.positions else None,
             cells.repeat if self._repeats else None,
             cells.views,
-            clicks,
+            _as_clicks(cells) if self._settings.takes_rewards else cells.clicks,
         )
-        position = np.arange(len(exposure.position_factors))[:, None]
-        repeat = np.array([0, _TYPICAL_REPEAT])
-        old = exposure_of(parameters).weights(position, repeat)
-        if np.abs(np.log(exposure.weights(position, repeat) / old)).max() < _NOTABLE:
-            return parameters
-        return replace(
+        learned = replace(
             parameters,
             position_factors=tuple(float(f"{value:.4g}") for value in exposure.position_factors),
             fatigue_rate=round(float(exposure.fatigue_rate), 5) if self._repeats else None,
         )
+        place = np.arange(len(learned.position_factors))[:, None], np.array([0, _TYPICAL_REPEAT])
+        change = np.log(weights_of(learned, *place) / weights_of(parameters, *place))
+        return learned if np.abs(change).max() >= _NOTABLE else parameters
 
 
-def exposure_of(parameters: Parameters) -> Exposure:
-    return Exposure(np.array(parameters.position_factors), parameters.fatigue_rate or 0.0)
+def _window(totals: Totals, first: int, last: int) -> Window:
+    rows = (first <= totals.period) & (totals.period <= last)
+    views, clicks = float(totals.views[rows].sum()), float(totals.clicks[rows].sum())
+    return Window(first, last, int(rows.sum()), views, clicks)
 
 
-def was_restated(then: Window, now: Window) -> bool:
-    totals = (then.views, now.views), (then.clicks, now.clicks)
-    return any(abs(new - old) > _RESTATED * abs(old) for old, new in totals)
+def _is_due(window: Window | None, totals: Totals) -> bool:
+    """Each time that the history grows by half, and then at steady intervals."""
+    if window is None:
+        return len(totals.period) > 0
+    return bool((totals.period > window.last).sum() >= np.clip(window.periods // 2, 1, _LONGEST_WAIT))
+
+
+def _was_restated(then: Window | None, totals: Totals) -> bool:
+    if then is None:
+        return False
+    now = _window(totals, then.first, then.last)
+    changes = (then.views, now.views), (then.clicks, now.clicks)
+    return any(abs(new - old) > _RESTATED * abs(old) for old, new in changes)
 
 
 def _as_clicks(cells: Cells) -> Floats:

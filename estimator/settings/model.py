@@ -54,6 +54,11 @@ class ModelSettings(Struct, frozen=True, kw_only=True):
         """Whether a view earns any real number, not a count of clicks."""
         return self.family in ("normal", "normal_unknown_variance")
 
+    @property
+    def pools(self) -> bool:
+        """Whether the prior comes from pooling, so that each pair can have its own discount."""
+        return self.method == "learned" and self.prior is None and not self.takes_rewards
+
     def fixed_discount(self, period: timedelta) -> float | None:
         """The discount that the user set, or None where it is to be learned."""
         if self.half_life is None:

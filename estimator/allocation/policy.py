@@ -1,0 +1,63 @@
+"""From a model's beliefs to the shares that are published. Every loop goes through here."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from estimator.allocation import Allocation, allocate
+from estimator.arrays import Floats, Ints
+from estimator.model.interface import Beliefs
+from estimator.settings.sections import AllocationSettings
+
+PROBE = 0.15  # what a doubted arm leaves to the others, to see whether they have moved too
+
+
+def allocate_live(
+    settings: AllocationSettings,
+    beliefs: Beliefs,
+    slot: Ints,
+    live: Ints,
+    limits: Mapping[str, Floats],
+    *,
+    served: Floats | None = None,
+    step_base: Floats | None = None,
+) -> Allocation:
+    """Shares for the pairs numbered in `live`.
+
+    `limits` holds any of bid, min_share and max_share. `served` is the last publication's shares,
+    and `step_base` those from which `max_step` is measured, each as [pairs, positions].
+    """
+    explore = beliefs.explore
+    if settings.explore is not None:
+        explore = np.full_like(explore, settings.explore)
+    ceiling = kept = None
+    if beliefs.doubted is not None and beliefs.doubted[live].any():
+        ceiling = np.where(beliefs.doubted[live], 1 - PROBE, 1.0)
+    if served is not None and beliefs.untracked is not None:
+        held = np.isin(slot[live], slot[live][beliefs.untracked[live]])
+        kept = np.where(held[:, None], served[live], np.nan) if held.any() else None
+    return allocate(
+        beliefs.sampled.take(live),
+        slot[live],
+        explore=explore,
+        positions=settings.positions,
+        bid=bids(limits, live),
+        min_share=limits["min_share"][live] if "min_share" in limits else None,
+        max_share=limits["max_share"][live] if "max_share" in limits else None,
+        previous=None if step_base is None else step_base[live],
+        max_step=settings.max_step,
+        ceiling=ceiling,
+        kept=kept,
+    )
+
+
+def bids(limits: Mapping[str, Floats], live: Ints) -> Floats | None:
+    return np.nan_to_num(limits["bid"][live], nan=1) if "bid" in limits else None
+
+
+def shares_by_pair(allocation: Allocation, slot: Ints, live: Ints, positions: int) -> Floats:
+    """[pairs, positions]: 0 for an arm that is not live, and NaN where nothing fills the position."""
+    filled = np.bincount(slot[live], minlength=slot.max() + 1)[slot, None] > np.arange(positions)
+    shares = np.where(filled, 0.0, np.nan)
+    shares[live[allocation.pair], allocation.position - 1] = allocation.share
+    return shares

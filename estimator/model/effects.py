@@ -1,0 +1,143 @@
+"""What noisy readings of many pairs say of the effects that they share.
+
+    reading = Σ loading × (its group's effect) + noise,    each effect ~ Normal(0, 1)
+
+Effects are eliminated from the finest factor to the coarsest. That is an exact Cholesky
+factorisation where factors nest, and a close one where they cross, as slots and arms do. It gives
+the doubt that remains, and a preconditioner under which the exact means take a few iterations.
+"""
+
+from collections.abc import Sequence
+from itertools import accumulate, combinations, pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from estimator.arrays import Floats, Ints
+from estimator.model.factors import Factor, Layout
+
+_TOLERANCE = 1e-4  # of the squared error of all effects, in their own standard deviations
+_MOST_ITERATIONS = 50
+
+
+class Term(NamedTuple):
+    factor: Factor
+    loading: Floats  # per pair
+
+
+class _Link(NamedTuple):
+    """How two terms' effects bear on each other. Nested ones meet in groups, others in pairs."""
+
+    finer: int
+    coarser: int
+    parent: Ints | None  # where they nest, each finer group's coarser one
+    coupling: Floats  # in the posterior precision
+    slope: Floats  # in its factorisation
+
+
+class Effects:
+    """Vectors of effects hold one term's groups after another's."""
+
+    def __init__(self, layout: Layout, terms: Sequence[Term], precision: Floats) -> None:
+        """`precision` is that of each pair's reading, and 0 where there is none."""
+        self._terms, self._factors = terms, [term.factor for term in terms]
+        ends = accumulate((factor.size for factor in self._factors), initial=0)
+        self._parts = [slice(*part) for part in pairwise(ends)]
+        self._weighted = weighted = [precision * term.loading for term in terms]
+        self._diagonal = 1 + self._sums([w * t.loading for w, t in zip(weighted, terms, strict=True)])
+        self._pivots = self._diagonal.copy()
+        self._links: list[_Link] = []
+        self._remaining = left = [term.loading for term in terms]
+        for i, j in combinations(range(len(terms)), 2):
+            finer, parent = self._factors[i], layout.parents(self._factors[i], self._factors[j])
+            coupling, cross = weighted[i] * terms[j].loading, weighted[i] * left[j]
+            pivot = self._pivots[self._parts[i]]
+            if parent is None:
+                pivot = finer.spread(pivot)
+            else:
+                coupling, cross = finer.sum(coupling), finer.sum(cross)
+            self._links.append(link := _Link(i, j, parent, coupling, cross / pivot))
+            pivots = self._pivots[self._parts[j]]
+            pivots[:] = np.maximum(pivots - self._gathered(link, link.slope * cross), 1)
+            left[j] = left[j] - left[i] * self._slopes(link)
+
+    def solve(self, readings: Floats, start: Floats | None = None) -> Floats:
+        """The expected effects, by conjugate gradients."""
+        rest = self._sums([weighted * readings for weighted in self._weighted])
+        found = 0 * rest
+        if start is not None:
+            found, rest = start, rest - self._pushed(start)
+        way = fresh = self._roughly_solved(rest)
+        error = rest @ way
+        for _ in range(_MOST_ITERATIONS):
+            if not error > _TOLERANCE:
+                break
+            pushed = self._pushed(way)
+            stride = error / (way @ pushed)
+            found, rest = found + stride * way, rest - stride * pushed
+            fresh = self._roughly_solved(rest)
+            error, before = rest @ fresh, error
+            way = fresh + error / before * way
+        return found + fresh
+
+    def shares(self, effects: Floats) -> list[Floats]:
+        """What each term adds to each pair's reading."""
+        return [t.loading * t.factor.spread(effects[at]) for t, at in zip(self._terms, self._parts, strict=True)]
+
+    def doubts(self, loadings: Sequence[Floats] | None = None) -> list[Floats]:
+        """The error left in Σ loadings × effects, as loadings on independent standard normals."""
+        left, scales = self._remaining, self._pivots**-0.5
+        if loadings is not None:
+            left = list(loadings)
+            for link in self._links:
+                left[link.coarser] = left[link.coarser] - left[link.finer] * self._slopes(link)
+        return [
+            loading * factor.spread(scales[at])
+            for factor, loading, at in zip(self._factors, left, self._parts, strict=True)
+        ]
+
+    def log_determinant(self) -> Floats:
+        """That of the posterior precision, shared out among the pairs."""
+        logs = np.log(self._pivots)
+        parts = zip(self._factors, self._parts, strict=True)
+        return np.asarray(sum(factor.spread(logs[at] / factor.members) for factor, at in parts))
+
+    def _sums(self, values: list[Floats]) -> Floats:
+        return np.concatenate([f.sum(each) for f, each in zip(self._factors, values, strict=True)])
+
+    def _slopes(self, link: _Link) -> Floats:
+        return link.slope if link.parent is None else self._factors[link.finer].spread(link.slope)
+
+    def _gathered(self, link: _Link, values: Floats) -> Floats:
+        coarser = self._factors[link.coarser]
+        if link.parent is None:
+            return coarser.sum(values)
+        return np.asarray(np.bincount(link.parent, values, coarser.size), dtype=np.float64)
+
+    def _upward(self, link: _Link, weights: Floats, effects: Floats) -> Floats:
+        values = effects[self._parts[link.finer]]
+        if link.parent is None:
+            values = self._factors[link.finer].spread(values)
+        return self._gathered(link, weights * values)
+
+    def _downward(self, link: _Link, weights: Floats, effects: Floats) -> Floats:
+        values = effects[self._parts[link.coarser]]
+        if link.parent is not None:
+            return weights * values.take(link.parent)
+        return self._factors[link.finer].sum(weights * self._factors[link.coarser].spread(values))
+
+    def _pushed(self, way: Floats) -> Floats:
+        result = self._diagonal * way
+        for link in self._links:
+            result[self._parts[link.finer]] += self._downward(link, link.coupling, way)
+            result[self._parts[link.coarser]] += self._upward(link, link.coupling, way)
+        return result
+
+    def _roughly_solved(self, rest: Floats) -> Floats:
+        result = rest.copy()
+        for link in self._links:
+            result[self._parts[link.coarser]] -= self._upward(link, link.slope, result)
+        result /= self._pivots
+        for link in reversed(self._links):
+            result[self._parts[link.finer]] -= self._downward(link, link.slope, result)
+        return result

@@ -1,0 +1,96 @@
+"""The factors that pairs share. Each is a grouping of the pairs, so a new one is a list entry."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeVar
+
+import numpy as np
+
+from estimator.arrays import Bools, Floats, Ints
+
+Array = TypeVar("Array", Floats, Ints, Bools)
+
+
+@dataclass(frozen=True, eq=False)
+class Factor:
+    name: str
+    key: Ints  # each pair's group
+    ranks: bool  # whether it can differ between the arms of one slot, and so reorder them
+
+    @cached_property
+    def size(self) -> int:
+        return int(self.key.max(initial=-1)) + 1
+
+    @cached_property
+    def members(self) -> Ints:
+        return np.maximum(np.bincount(self.key), 1)
+
+    @cached_property
+    def _starts(self) -> Ints | None:
+        """Where the groups begin, if each is one run of pairs. Such sums are much quicker."""
+        steps = np.diff(self.key, prepend=-1)
+        return np.flatnonzero(steps) if ((steps == 0) | (steps == 1)).all() else None
+
+    def sum(self, values: Floats) -> Floats:
+        if self._starts is None:
+            return np.bincount(self.key, values, self.size)  # type: ignore[return-value]
+        return np.add.reduceat(values, self._starts)
+
+    def highest(self, values: Floats) -> Floats:
+        if self._starts is not None:
+            return np.maximum.reduceat(values, self._starts)
+        result = np.full(self.size, -np.inf)
+        np.maximum.at(result, self.key, values)
+        return result
+
+    def mean(self, values: Floats, weights: Floats) -> Floats:
+        """For each group; 0 where it has no weight."""
+        return self.sum(weights * values) / np.maximum(self.sum(weights), 1e-300)
+
+    def spread(self, values: Array) -> Array:
+        """From groups to their pairs. One group's value is left to broadcast."""
+        return values if self.size == 1 else values.take(self.key)
+
+    def total(self, values: Floats) -> Floats:
+        """For each pair, the sum over its group."""
+        return self.spread(self.sum(values))
+
+
+class _EachPair(Factor):
+    def sum(self, values: Floats) -> Floats:
+        return values
+
+    def spread(self, values: Array) -> Array:
+        return values
+
+
+class Layout:
+    """The pairs in play, ordered by slot and then arm, and their factors from fine to coarse.
+
+    `copy` numbers bandits that share nothing, so that learning can try many parameters at once.
+    """
+
+    def __init__(self, slot: Ints, arm: Ints, copy: Ints | None = None) -> None:
+        self.pair: Factor = _EachPair("pair", np.arange(len(slot)), ranks=True)
+        self.arm = Factor("arm", arm, ranks=True)
+        self.slot = Factor("slot", slot, ranks=False)
+        self.level = Factor("level", np.zeros_like(slot) if copy is None else copy, ranks=False)
+        self.factors = (self.arm, self.slot, self.level)
+        self._parents: dict[tuple[str, str], Ints | None] = {}
+
+    def __len__(self) -> int:
+        return len(self.slot.key)
+
+    def copies(self, count: int) -> "Layout":
+        copy = np.arange(count).repeat(len(self))
+        slot, arm = (np.tile(f.key, count) + copy * f.size for f in (self.slot, self.arm))
+        return Layout(slot, arm, copy)
+
+    def parents(self, finer: Factor, coarser: Factor) -> Ints | None:
+        """The coarser group that holds each finer one, or None if the two factors cross."""
+        if (names := (finer.name, coarser.name)) not in self._parents:
+            parents = np.zeros(finer.size, dtype=np.int64)
+            parents[finer.key] = coarser.key
+            nested = np.array_equal(parents[finer.key], coarser.key)
+            self._parents[names] = parents if nested else None
+        return self._parents[names]

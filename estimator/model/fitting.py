@@ -1,0 +1,155 @@
+"""Learning how CTRs differ and move, by stepping the model through the sample."""
+
+from collections.abc import Callable
+from datetime import timedelta
+
+import numpy as np
+from msgspec.structs import replace
+
+from estimator.arrays import Floats, Ints
+from estimator.model import tracking, trends
+from estimator.model.climbing import climb
+from estimator.model.factors import Layout
+from estimator.model.interface import Counts, Sample, State, recur
+from estimator.model.parameters import Parameters
+from estimator.model.pooling import Evidence, arms_variance, pool, rough_prior
+from estimator.model.readings import FAINT
+from estimator.model.sample import Grid, grid_of
+from estimator.model.surprises import FADING, Kind
+
+Step = Callable[[State, Counts, Parameters], State]
+
+# The deviations of the logs of variances about the first guess. How far arms differ is much the
+# same everywhere, and how fast they change is not.
+_VARIANCE_DOUBT, _DRIFT_DOUBT = 1.2, 2.5
+_GUESSED_SURPRISES = 4  # what the first guess at `lasting` counts for
+
+
+def first_guess(parameters: Parameters, period: timedelta, discount: float | None) -> Parameters:
+    """Arms differ by a third, and move by an eighth in a week. Most bursts end within 6 hours."""
+    hours = period / timedelta(hours=1)
+    return replace(
+        parameters,
+        discount=discount,
+        variances={"pair": 0.05, "arm": 0.05, "slot": 0.2},
+        drifts=dict.fromkeys(("pair", "arm", "slot", "level"), 5e-5 * hours),
+        luck=1e-3 * hours**0.5,
+        lasting=hours / (hours + 6),
+    )
+
+
+def fit(step: Step, sample: Sample, previous: Parameters, guess: Parameters, cycle: int) -> Parameters:
+    layout, parameters = sample.layout, previous
+    # A factor whose groups are single pairs, or the whole, cannot be told from those.
+    moving = ["pair", *(f.name for f in layout.factors[:-1] if 1 < f.size < len(layout))]
+    first = {name: guess.variances[name] for name in moving}
+    first["pair"] += guess.variances["arm"] * ("arm" not in moving)
+    for _ in range(1 if previous.learned_from else 2):  # a first guess sets too much aside
+        state, grid, parameters = _screened(step, sample, parameters, guess.lasting)
+        ages, turnover = _ages(layout, grid)
+        spread = float(arms_variance(layout, parameters.variances))
+        parameters = replace(
+            parameters,
+            turnover=turnover,
+            cycle=trends.fit_cycle(grid, cycle),
+            ageing=trends.fit_ageing(layout, grid, ages, spread),
+        )
+        found = climb(_spread_scorer(state, parameters, guess), parameters.variances, first, _VARIANCE_DOUBT)
+        parameters = replace(parameters, variances=guess.variances | {"arm": 0.0} | found)
+
+        known = trends.by_age(parameters.ageing, ages[:, layout.arm.key])
+        known += trends.by_time(parameters.cycle, grid.period, cycle)[:, None]
+        score = _drift_scorer(layout, grid._replace(views=grid.views * np.exp(known)), parameters)
+        start = parameters.drifts | {"luck": parameters.luck}
+        names = {name: guess.drifts[name] for name in (*moving, "level")} | {"luck": guess.luck}
+        found = dict.fromkeys(guess.drifts, 0.0) | climb(score, start, names, _DRIFT_DOUBT)
+        parameters = replace(parameters, luck=found.pop("luck"), drifts=found)
+        if np.array_equal(grid.views, grid_of(sample).views) and not parameters.ageing:
+            break
+    return parameters
+
+
+def _screened(
+    step: Step, sample: Sample, parameters: Parameters, first_lasting: float
+) -> tuple[State, Grid, Parameters]:
+    """The state after the sample; its counts, less those set aside; and how surprises ended."""
+    layout, grid = sample.layout, grid_of(sample)
+    state, outcomes, extremes = State(layout), [], [0.0]
+    for at, counts in enumerate(sample.periods):
+        before, state = state, step(state, counts, parameters)
+        kind = state["surprise"]
+        if not kind.any():
+            continue
+        new = ((kind == Kind.BURST) | (kind == Kind.CHANGED)) & (before["streak"] == 0)
+        if (new := new & (grid.views[at] > 0)).any() and at + 1 < len(grid.period):
+            # Does the next period favour the new rate, or the old?
+            ratio = np.log((counts.clicks + 0.5) / (state["due"] + 0.5)) * new
+            due = state["due"] * grid.views[at + 1] / (grid.views[at] + FAINT)
+            support = layout.arm.sum(grid.clicks[at + 1] * ratio - due * np.expm1(ratio))
+            outcomes += list(support[np.abs(support) > 2] > 0)
+        if (lasted := (kind == Kind.CHANGED) & (before["streak"] > 0)).any():
+            clicks, views = state["alpha"], state["effective_gamma"]
+            typical = rough_prior(layout, clicks, views, parameters.variances)[0]
+            extremes += list(np.log((clicks + 1) / (views * typical + 1))[lasted])
+        aside = (kind != Kind.USUAL) & (kind != Kind.CHANGED)
+        grid.clicks[at, aside] = grid.views[at, aside] = 0
+    lasting = (sum(outcomes) + _GUESSED_SURPRISES * first_lasting) / (len(outcomes) + _GUESSED_SURPRISES)
+    ends = round(float(min(extremes)), 2), round(float(max(extremes)), 2)
+    return state, grid, replace(parameters, lasting=round(float(lasting), 3), extremes=ends)
+
+
+def _ages(layout: Layout, grid: Grid) -> tuple[Ints, float]:
+    """Each arm's age as [periods, arms], and the new arms in a period for each arm there is."""
+    shown = np.array([layout.arm.sum(views) > 0 for views in grid.views])
+    first, last = shown.argmax(axis=0), len(shown) - shown[::-1].argmax(axis=0)
+    turnover = np.count_nonzero(first) / (last - first).sum()
+    return grid.period[:, None] - grid.period[first], round(float(turnover), 5)
+
+
+def _spread_scorer(
+    state: State, parameters: Parameters, guess: Parameters
+) -> Callable[[dict[str, Floats]], Floats]:
+    views = state["effective_gamma"] * np.exp(trends.by_age(parameters.ageing, state["age"]))
+
+    def score(candidates: dict[str, Floats]) -> Floats:
+        many, values, count = _copies(state.layout, candidates)
+        loadings = [np.tile(loading, count) for loading in tracking.loadings_of(state)]
+        evidence = Evidence(np.tile(state["alpha"], count), np.tile(views, count), loadings)
+        variances = {"arm": 0.0, "slot": guess.variances["slot"], **values}
+        likelihood = pool(many, evidence, variances, score=True).log_likelihood
+        assert likelihood is not None
+        return many.level.sum(likelihood)
+
+    return score
+
+
+def _drift_scorer(
+    layout: Layout, grid: Grid, parameters: Parameters
+) -> Callable[[dict[str, Floats]], Floats]:
+    """By how well each period is predicted from those before it."""
+    gaps = np.diff(grid.period, prepend=grid.period[0])
+    strength = 1 / float(arms_variance(layout, parameters.variances))
+
+    def score(candidates: dict[str, Floats]) -> Floats:
+        many, values, count = _copies(layout, candidates)
+        state, total = State(many), np.zeros(len(many))
+        for gap, *counts in zip(gaps, grid.clicks, grid.views, strict=True):
+            clicks, views = (np.tile(each, count) for each in counts)
+            evidence = state["alpha"], state["effective_gamma"]
+            prior = tracking.Prior(rough_prior(many, *evidence, parameters.variances)[1], strength)
+            drift = {name: values.get(name, 0.0) * gap for name in parameters.drifts}
+            ahead = tracking.forecast(state, prior, drift)
+            moved = tracking.absorb(state, ahead, clicks, views, values["luck"], score=True)
+            assert moved.log_likelihood is not None
+            total += moved.log_likelihood
+            state = recur(state, ahead.discount, moved.weight, clicks, views) | moved.columns
+            state |= {"recent_due": FADING * state["recent_due"] + views * ahead.rate}
+        return many.level.sum(total)
+
+    return score
+
+
+def _copies(layout: Layout, candidates: dict[str, Floats]) -> tuple[Layout, dict[str, Floats], int]:
+    """One copy of the pairs for each candidate, and its values for each of them."""
+    count = len(candidates["pair"])
+    return layout.copies(count), {k: v.repeat(len(layout)) for k, v in candidates.items()}, count

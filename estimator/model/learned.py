@@ -1,0 +1,195 @@
+"""The default model of clicks: each pair has its own discount, and a prior from pooling."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+
+import numpy as np
+
+from estimator.arrays import Floats
+from estimator.model import exploring, fitting, surprises, tracking, trends
+from estimator.model.distributions import Beta, Gamma
+from estimator.model.interface import Arms, Beliefs, Counts, Sample, State, recur
+from estimator.model.parameters import Parameters
+from estimator.model.pooling import Evidence, Pooled, arms_variance, pool, rough_prior
+from estimator.model.readings import FAINT
+from estimator.model.surprises import Kind
+from estimator.model.tracking import Forecast, Prior
+from estimator.settings.model import ModelSettings
+
+
+@dataclass(frozen=True)
+class Learned:
+    settings: ModelSettings
+    period: timedelta
+    watch_tracking: bool = True
+
+    def fit(self, sample: Sample | None, previous: Parameters) -> Parameters:
+        guess = fitting.first_guess(previous, self.period, self.settings.fixed_discount(self.period))
+        if sample is None:
+            return guess
+        return fitting.fit(self.step, sample, previous, guess, trends.cycle_length(self.period))
+
+    def step(self, state: State, counts: Counts, parameters: Parameters) -> State:
+        fixed, ones = self.settings.fixed_discount(self.period), np.ones(len(state.layout))
+        clicks, views = counts.clicks, counts.effective_views
+        if fixed is None and not (views.any() or clicks.any()):
+            # The doubt that time alone brings is added when next it is needed.
+            return recur(state, ones, ones, clicks, views)
+        state, gap, freshness = self._brought_to(state, counts.period, parameters)
+        prior, typical = self._prior(state, freshness, parameters)
+        drift = {name: rate * gap for name, rate in parameters.drifts.items()}
+        discount = None if fixed is None else fixed ** np.maximum(gap, 1)
+        ahead = tracking.forecast(state, prior, drift, discount)
+
+        period = _expected(state, counts, prior, typical, ahead, parameters)
+        silent, columns = np.zeros(len(ones), dtype=bool), dict[str, Floats]()
+        if self.watch_tracking:
+            silent, columns = surprises.silences(state, period, parameters.luck)
+        verdict = surprises.screen(state, period, silent, parameters.lasting)
+        if verdict.drift:
+            change = np.exp(verdict.shift)
+            state |= {"effective_gamma": state["effective_gamma"] / change}
+            drift = {name: usual + verdict.drift.get(name, 0) for name, usual in drift.items()}
+            ahead = tracking.forecast(state, prior._replace(rate=prior.rate * change), drift, discount)
+
+        counted = verdict.counted
+        moved = tracking.absorb(
+            state, ahead, clicks * counted, views * counted, parameters.luck, weighed=fixed is None
+        )
+        columns |= moved.columns
+        if fixed is None:
+            after = recur(state, ahead.discount, counted * moved.weight, clicks, views)
+        else:
+            # The sums must take every click, so those set aside get the views that they were due.
+            after = recur(state, ahead.discount, ones, clicks, counts.views)
+            columns["effective_gamma"] += ~counted * clicks / ahead.rate
+        shifts = zip(state.layout.factors, moved.shifts, strict=True)
+        shared = sum((shift for factor, shift in shifts if not factor.ranks), 0 * ones)
+        # Clicks that are yet to come, or set aside, are no sign that the slot is quiet.
+        traffic = np.where(counted, clicks, period.due) + (counts.views - views) * ahead.rate
+        swing = state["swing"].max() + state["swing"].min() + np.average(shared, weights=period.due + FAINT)
+        columns["slot_clicks"] = exploring.slot_clicks(state, traffic)
+        columns["swing"] = ones * swing * (1 - 1 / max(trends.cycle_length(self.period), 7))
+        return after | columns | surprises.remembered(state, period, verdict.kind, shared)
+
+    def predict(self, state: State, arms: Arms, parameters: Parameters) -> Beliefs:
+        fixed, layout = self.settings.fixed_discount(self.period), state.layout
+        state, gap, freshness = self._brought_to(state, arms.period, parameters)
+        if fixed is not None:
+            fading = fixed ** np.maximum(gap - 1, 0)
+            state |= {name: fading * state[name] for name in ("alpha", "gamma", "effective_gamma")}
+        clicks, views = state["alpha"], state["effective_gamma"]
+        prior = self._prior(state, freshness, parameters)[0]
+        ahead = tracking.forecast(state, prior, {n: q * gap for n, q in parameters.drifts.items()})
+        stale = (1 / ahead.discount - 1) / (views * ahead.rate + FAINT)
+        if fixed is not None:  # no weight has allowed for luck
+            stale = stale + parameters.luck * (1 - fixed) / (1 + fixed)
+        bounded, worth = self.settings.family == "beta_binomial", np.ones(1)
+        if bounded:  # a binomial count varies less than a Poisson one, so it counts for more
+            clicks, worth = np.minimum(clicks, views), 1 / np.maximum(1 - prior.rate, 0.05)
+        evidence = Evidence(clicks * worth, views * worth * freshness, ahead.loadings, stale)
+        pooled = pool(layout, evidence, parameters.variances)
+
+        columns = _recurrence_columns(state, pooled, freshness, pooled.strength / worth)
+        columns["prob_jumped"] = np.array([0, parameters.lasting, parameters.lasting, 0, 1]).take(
+            state["surprise"].astype(np.int64)
+        )
+        mean = columns["factor"] * (columns["prior_alpha"] + clicks)
+        mean /= columns["prior_gamma"] + state["gamma"]
+        doubt = pooled.own_doubt + pooled.shared_doubt
+        swings = sum(parameters.drifts[f.name] for f in layout.factors if not f.ranks)
+        distribution = _beta if bounded else _gamma
+        posterior = distribution(mean, doubt)
+        coming = distribution(mean, doubt + pooled.common_doubt + parameters.luck + swings)
+
+        drift = arms_variance(layout, parameters.drifts) / arms_variance(layout, parameters.variances)
+        here = columns["slot_clicks"]
+        everywhere = np.maximum(layout.arm.total(here * arms.live), here)
+        stale_rate = float(drift) + parameters.turnover
+        worthwhile = exploring.worth_exploring(pooled.own_doubt, here, stale_rate)
+        worthwhile += exploring.worth_exploring(pooled.shared_doubt, everywhere, stale_rate)
+        sampled, drawn = exploring.draws(posterior, worthwhile / doubt)
+        explore = exploring.even_spread(layout, arms.live, here, everywhere, float(drift))
+        untracked, doubted = (state["surprise"] == kind for kind in (Kind.SILENT, Kind.DOUBTED))
+        return Beliefs(posterior, coming, sampled, explore, columns | drawn, untracked, doubted)
+
+    def _brought_to(
+        self, state: State, period: int, parameters: Parameters
+    ) -> tuple[State, Floats, Floats]:
+        """With the changes that can be foreseen; the periods passed; and what age does to CTRs."""
+        arm, known = state.layout.arm, (state["effective_gamma"] > 0) | (state["alpha"] != 0)
+        gap = known * (period - state["period"])
+        age = arm.spread(arm.highest(state["age"] + gap)) + 0 * gap
+        columns, aged = {"age": age, "period": 0 * gap + period}, 0 * gap
+        if parameters.ageing or parameters.cycle:
+            aged, length = trends.by_age(parameters.ageing, age), trends.cycle_length(self.period)
+            levels = trends.by_time(parameters.cycle, np.arange(length), length)
+            change = aged - trends.by_age(parameters.ageing, age - gap) + levels[period % length]
+            change -= levels[(period - gap.astype(np.int64)) % length]
+            columns["effective_gamma"] = state["effective_gamma"] * np.exp(-change)
+        return state | columns, gap, np.exp(aged)
+
+    def _prior(self, state: State, freshness: Floats, parameters: Parameters) -> tuple[Prior, Floats]:
+        """A rough one, and the CTR of the slot's typical arm at each arm's age."""
+        views = state["effective_gamma"] * freshness
+        typical, rate = rough_prior(state.layout, state["alpha"], views, parameters.variances)
+        strength = 1 / float(arms_variance(state.layout, parameters.variances))
+        return Prior(rate * freshness, strength), typical * freshness
+
+
+def _expected(
+    state: State,
+    counts: Counts,
+    prior: Prior,
+    typical: Floats,
+    ahead: Forecast,
+    parameters: Parameters,
+) -> surprises.Period:
+    """What the period is screened against. A slot with no evidence can bring no surprise."""
+    layout, known = state.layout, (state["effective_gamma"] > 0) + 0.0
+    judged = (arms := layout.slot.total(known)) > 0
+    due = tracking.due_of(counts.clicks, counts.effective_views, ahead.rate)
+    # An arm's thin evidence in many slots rests on one guess at its quality.
+    record = layout.arm.total(1 - prior.strength / ahead.shape) / parameters.variances["pair"]
+    quality = parameters.variances["arm"] / (1 + parameters.variances["arm"] * record)
+    shared = sum((b**2 for b in ahead.loadings), quality * (prior.strength / ahead.shape) ** 2)
+    centre = np.log(typical / ahead.rate)
+    variety = np.maximum(layout.slot.total(centre**2 * known) / (arms + FAINT), 1 / prior.strength)
+    reach = surprises.SURPRISING * np.sqrt(variety + parameters.luck)
+    low, high = parameters.extremes
+    plausible = centre + np.minimum(-reach, 1.5 * low), centre + np.maximum(reach, 1.5 * high)
+    variance = 1 / ahead.shape + parameters.luck
+    return surprises.Period(counts.clicks * judged, due * judged, variance, shared, plausible)
+
+
+def _recurrence_columns(
+    state: State, pooled: Pooled, freshness: Floats, strength: Floats
+) -> dict[str, Floats]:
+    """Such that mean = factor × (prior_alpha + alpha) / (prior_gamma + gamma)."""
+    gamma, views = state["gamma"], state["effective_gamma"] * np.exp(-pooled.moved)
+    weighty = np.minimum(gamma, views) > FAINT
+    slot_mean, arm_lift = np.exp(pooled.typical) * freshness, np.exp(pooled.lift)
+    prior_views = strength / (slot_mean * arm_lift)
+    # With no views to rescale, the prior's stand in for all.
+    factor = np.where(weighty, gamma / np.maximum(views, FAINT), 1)
+    slot = state.layout.slot
+    return {name: state[name] for name in ("alpha", "gamma", "discount", "weight", "age")} | {
+        "effective_gamma": views,
+        "factor": factor,
+        "prior_alpha": strength,
+        "prior_gamma": np.where(weighty, factor * prior_views, prior_views + views),
+        "slot_mean": slot_mean,
+        "arm_lift": arm_lift,
+        "slot_clicks": slot.spread(slot.highest(state["slot_clicks"])) + 0 * gamma,
+    }
+
+
+def _gamma(mean: Floats, variance: Floats) -> Gamma:
+    """`variance` is relative to the mean's square."""
+    return Gamma(1 / variance, 1 / (variance * mean))
+
+
+def _beta(mean: Floats, variance: Floats) -> Beta:
+    mean = np.minimum(mean, 1 / (1 + 2 * variance))  # no nearer to 1 than its own doubt allows
+    strength = (1 - mean) / (variance * mean) - 1
+    return Beta(mean * strength, (1 - mean) * strength)
