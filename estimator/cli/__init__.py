@@ -23,6 +23,7 @@ COMMANDS = {
     "nightly": "Reconcile with the source, run, and prune history.",
     "prune": "Delete history past its retention.",
     "rollback": "Republish an earlier run, and hold it until released.",
+    "sql": "List the run's statements, or print one as it would be sent.",
 }
 
 

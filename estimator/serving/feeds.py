@@ -10,7 +10,7 @@ from sqlalchemy import URL
 
 from estimator.errors import EstimatorError, UnavailableError
 from estimator.serving.publication import COLUMNS, Publication, has_slates
-from estimator.storage import QueryError, connect, identifier
+from estimator.storage import QueryError, connect
 
 
 class Feed(Protocol):
@@ -29,10 +29,7 @@ class DatabaseFeed:
             with connect(self._url, self._schema) as database, database.transaction():
 
                 def rows(name: str) -> pa.Table:
-                    columns = [identifier(column) for column in COLUMNS[name]]
-                    return database.arrow(
-                        "serving/rows", table=database.table(name), columns=columns
-                    )
+                    return database.arrow(database.core(name, *COLUMNS[name]).select())
 
                 version = tuple(database.rows("serving/live_run"))
                 if version == known:

@@ -1,26 +1,17 @@
 """Turning what drivers raise into errors that name the cause and the remedy."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from enum import Enum
 
 from sqlalchemy import URL
 from sqlalchemy.exc import DBAPIError
 
-from estimator.errors import EstimatorError, UnavailableError
-from estimator.storage.urls import describe, without_secrets
+from estimator.errors import EstimatorError, SettingsError, UnavailableError
+from estimator.storage.urls import describe, without_login, without_secrets
 
 _DRIVER_PACKAGES = {"duckdb", "_duckdb", "psycopg", "trino", "sqlalchemy", "requests"}
-_LOCKED = re.compile(r"could not set lock|being used by another process|different config", re.I)
-_FULL = re.compile(r"no space left|disk full|file too large|quota exceeded", re.I)
-_REFUSED = re.compile(r"authentication failed|no password supplied|FATAL: .* does not exist", re.I)
-_AWAY = re.compile(
-    r"connection (failed|refused|is closed|is lost|is bad|timeout|aborted|reset)"
-    r"|closed the connection|terminating connection|consuming input failed|resolve host"
-    r"|deadlock detected|could not serialize|failed to (execute|fetch)"
-    r"|REMOTE_(TASK|HOST)|TOO_MANY_REQUESTS_FAILED|PAGE_TRANSPORT|NO_NODES_AVAILABLE|SERVER_S",
-    re.I,
-)
 
 
 class QueryError(EstimatorError):
@@ -31,42 +22,94 @@ class QueryError(EstimatorError):
         self.cause = cause
 
 
+class NameTakenError(QueryError):
+    """A statement would create what is there already."""
+
+
+class LockedError(UnavailableError):
+    """Someone else holds what a statement needs."""
+
+
+class Failure(Enum):
+    """The kinds into which an engine sorts its driver's errors, each with what users are told."""
+
+    STATEMENT = QueryError, "{name} reported: {cause}."
+    NAME_TAKEN = NameTakenError, "{name} reported: {cause}."
+    DENIED = (
+        QueryError,
+        "{name} reported: {cause}. Grant that to this user, or connect as the owner.",
+    )
+    AWAY = (
+        UnavailableError,
+        "Cannot reach {name}. Nothing was lost: check that it is up, and run again. ({cause})",
+    )
+    FILE_LOCKED = (
+        LockedError,
+        "{name} is locked by another program or a long run. Close that or let it finish, and let "
+        "readers use the Parquet files under published/. ({cause})",
+    )
+    BLOCKED = (
+        LockedError,
+        "Another session on {name}, such as a backup or an open transaction, is in the way. "
+        "Nothing was lost: let it finish, and run again. ({cause})",
+    )
+    FULL = (
+        EstimatorError,
+        "The disk under {name} is full. Nothing was lost: free some space and run again. ({cause})",
+    )
+    CUT_SHORT = (
+        EstimatorError,
+        "A time limit or an administrator stopped the work on {name}. Nothing was lost: raise the "
+        "limit, if there is one, and run again. ({cause})",
+    )
+    READ_ONLY = (
+        EstimatorError,
+        "{name} is read-only. Name the primary server, and a user who may write. ({cause})",
+    )
+    IN_USE = (
+        EstimatorError,
+        "Something of yours in {name} depends on a table or view that must be replaced. Nothing "
+        "was changed: drop yours, run again, and create it anew. ({cause})",
+    )
+    LOGIN = (
+        EstimatorError,
+        "{name} refused the login. Check the user, password and database name. ({cause})",
+    )
+    UNTRUSTED = (
+        SettingsError,
+        "The certificate of {name} is not trusted. Set the option verify to the file of its "
+        "authority. ({cause})",
+    )
+    OPTION = SettingsError, "An option in the URL of {name} is wrong. Correct it. ({cause})"
+
+    def error(self, url: URL, cause: str) -> EstimatorError:
+        kind, text = self.value
+        message = text.format(name=describe(url), cause=cause)
+        error: EstimatorError = (
+            kind(message, cause) if issubclass(kind, QueryError) else kind(message)
+        )
+        return error
+
+
 @contextmanager
-def explained(url: URL) -> Iterator[None]:
+def explained(url: URL, classify: Callable[[BaseException], Failure]) -> Iterator[None]:
     try:
         yield
     except Exception as error:
         if type(error).__module__.partition(".")[0] not in _DRIVER_PACKAGES:
             raise
+        raised = error.orig if isinstance(error, DBAPIError) and error.orig else error
+        failure, text = classify(raised), without_secrets(str(raised), url)
+        if failure in (Failure.LOGIN, Failure.OPTION, Failure.AWAY):
+            text = without_login(text, url)
         # The driver's own error can hold the URL, so it stays out of tracebacks and logs.
-        raise _explain(error, url) from None
+        raise failure.error(url, _first_paragraph(text)) from None
+
+
+def own_words(error: BaseException) -> str:
+    """A message less the names that it quotes, for where a driver gives no code."""
+    return re.sub(r'"[^"]*"', '""', _first_paragraph(str(error)))
 
 
 def _first_paragraph(text: str) -> str:
-    return " ".join(re.split(r"\n\n|\nLINE \d+:", text)[0].split()).rstrip(".")[:600]
-
-
-def _explain(error: Exception, url: URL) -> EstimatorError:
-    raised = str(error.orig if isinstance(error, DBAPIError) else error)
-    # A password may be a common word, so the kind of failure is told before it is hidden.
-    text, cause = _first_paragraph(raised), _first_paragraph(without_secrets(raised, url))
-    name = describe(url)
-    if _LOCKED.search(text):
-        return UnavailableError(
-            f"{name} is locked by another program or a long run. Close that or let it finish, "
-            f"and let readers use the Parquet files under published/. ({cause})"
-        )
-    if _FULL.search(text):
-        return EstimatorError(
-            f"The disk under {name} is full. Nothing was lost: free some space and run again. "
-            f"({cause})"
-        )
-    if _REFUSED.search(text):
-        return EstimatorError(
-            f"{name} refused the login. Check the user, password and database name. ({cause})"
-        )
-    if _AWAY.search(text) or getattr(error, "connection_invalidated", False):
-        return UnavailableError(
-            f"Cannot reach {name}. Nothing was lost: check that it is up, and run again. ({cause})"
-        )
-    return QueryError(f"{name} reported: {cause}.", cause)
+    return " ".join(re.split(r"\n\n|\nLINE \d+:|\nHINT: ", text)[0].split()).rstrip(".")[:600]

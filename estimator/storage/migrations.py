@@ -1,9 +1,19 @@
 """The schema's versions. Version N is the files of `sql/migrations/N/`, in name order."""
 
+import re
+
+from sqlalchemy import func, select
+
 from estimator.errors import EstimatorError, SettingsError
 from estimator.storage.database import Database
-from estimator.storage.failures import QueryError
+from estimator.storage.failures import NameTakenError
 from estimator.storage.templates import SQL_FOLDER
+
+# The schema may hold the user's tables too, so ours are told by the statements that name them.
+_NAMING = re.compile(
+    r"\b(?:CREATE\s+(?:OR\s+REPLACE\s+)?(?:TABLE|VIEW)(?:\s+IF\s+NOT\s+EXISTS)?|RENAME\s+TO)"
+    r'\s+(?:\S+\.)?"?(\w+)'
+)
 
 
 def _versions() -> dict[int, list[str]]:
@@ -23,9 +33,10 @@ def latest_version() -> int:
 
 def stored_version(database: Database) -> int:
     """0 where there is no bandit yet. Refuses a schema that a later release wrote."""
-    if not database.rows("storage/find_table", schema_name=database.schema_name):
+    if "schema_version" not in database.tables():
         return 0
-    version: int = database.row("storage/version").version
+    versions = database.core("schema_version", "version")
+    version: int = database.row(select(func.max(versions.c.version)))[0]
     if version > latest_version():
         raise EstimatorError(
             f"Schema {database.schema_name} is at version {version}, newer than the "
@@ -35,23 +46,25 @@ def stored_version(database: Database) -> int:
 
 
 def migrate(database: Database) -> None:
-    stored = stored_version(database)
-    for version, files in sorted(_versions().items()):
-        if version > stored:
-            try:
-                _apply(database, version, files)
-            except QueryError as error:
-                if stored or "already exists" not in error.cause:
-                    raise
-                raise SettingsError(
-                    f"Schema {database.schema_name} already holds a table that the bandit needs "
-                    f"for itself. Set schema to a new name. ({error.cause})"
-                ) from None
+    for version in range(stored_version(database) + 1, latest_version() + 1):
+        try:
+            _apply(database, version)
+        except NameTakenError as error:
+            remedy = "Rename it." if version > 1 else "Set schema to a new name."
+            raise SettingsError(
+                f"Schema {database.schema_name} already holds a table that the bandit needs for "
+                f"itself. {remedy} ({error.cause})"
+            ) from None
 
 
-def _apply(database: Database, version: int, files: list[str]) -> None:
-    with database.transaction():
-        database.execute("storage/enter_schema", schema_name=database.schema_name)
-        for file in files:
+def _apply(database: Database, version: int) -> None:
+    versions = _versions()
+    earlier = (file for number in range(1, version) for file in versions[number])
+    ours = [name for file in earlier for name in _NAMING.findall(database.render(file))]
+    with database.transaction(), database.migrating() as adopt:
+        adopt(ours)
+        for file in versions[version]:
             database.execute(file)
-        database.execute("storage/leave_schema", version=version)
+            ours += _NAMING.findall(database.render(file))
+            adopt(ours)
+        database.insert_rows(database.table("schema_version"), [{"version": version}])

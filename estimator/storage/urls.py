@@ -9,6 +9,7 @@ from sqlalchemy.exc import ArgumentError
 from estimator.errors import SettingsError
 from estimator.settings import Settings
 from estimator.settings.bandit import DEFAULT_DATABASE
+from estimator.storage.rehearsal import current_rehearsal
 
 _DRIVERS = {
     "duckdb": "duckdb",
@@ -16,6 +17,28 @@ _DRIVERS = {
     "postgresql": "postgresql+psycopg",
     "trino": "trino",
 }
+_SECRET_OPTION = re.compile("pass|pwd|secret|token|credential|header", re.IGNORECASE)
+_STRAY_SECRET = re.compile(r"(password|passwd|pwd|secret|token)\s*=", re.IGNORECASE)
+
+
+def _is_mistyped(text: str, url: URL) -> bool:
+    """Whether a part of the URL holds another's punctuation, and so perhaps a password.
+
+    A wrong "?", "&" or "@" moves a password into a part that messages and servers' logs show.
+    """
+    values = [value for values in url.normalized_query.values() for value in values]
+    if any(_STRAY_SECRET.search(part or "") for part in (url.password, url.database, *values)):
+        return True
+    if url.get_backend_name() == "duckdb":
+        return bool(url.host or url.username) or "://" in (url.database or "")
+    options = text.partition("@" if url.username is not None else "//")[2].partition("?")[2]
+    return bool(
+        re.search(r"[=?&;]", url.username or "")
+        or re.match(r"\d+[/?].*=", url.password or "")  # a port, and all up to an "@" in an option
+        or re.search(r"[=?&;@\s]", url.host or "")
+        or re.search(r"[=?;@:]|&.*pass", url.database or "")
+        or not all(re.match(r"[\w.]+=", option) for option in options.split("&") if option)
+    )
 
 
 def parse_url(text: str, root: Path) -> URL:
@@ -23,11 +46,11 @@ def parse_url(text: str, root: Path) -> URL:
         url = make_url(text)
     except (ArgumentError, ValueError):
         url = None
-    # An unescaped "@" in a password would leave part of it in the host, and so in messages.
-    if url is None or "@" in (url.host or "") or (url.host and "@" in (url.database or "")):
+    if url is None or _is_mistyped(text, url):
         raise SettingsError(
             'A database setting is not a URL. Write it like "duckdb:///estimator.duckdb" or '
-            '"postgresql://user:password@host/name", with "@" in a password as "%40".'
+            '"postgresql://user:password@host/name?option=a&other=b", with "@" and "&" in a '
+            'password as "%40" and "%26".'
         )
     backend = url.get_backend_name()
     if backend not in _DRIVERS:
@@ -62,20 +85,30 @@ def state_url(settings: Settings) -> URL:
 
 
 def published_folder(settings: Settings) -> Path | None:
-    """Where the Parquet copies go, or None if readers can query the database itself."""
+    """Where the Parquet copies go. There are none if readers can query the database itself."""
     file = duckdb_file(state_url(settings))
-    return file.parent / "published" / settings.schema if file else None
+    return file.parent / "published" / settings.schema if file and not current_rehearsal() else None
 
 
 def describe(url: URL) -> str:
-    """The database's name for messages, with neither the password nor the options."""
-    return str(duckdb_file(url) or url.set(query={}).render_as_string(hide_password=True))
+    """The database's name for messages, with neither the login nor the options."""
+    public = URL.create(url.get_backend_name(), host=url.host, port=url.port, database=url.database)
+    return str(duckdb_file(url) or public)
 
 
 def without_secrets(message: str, url: URL) -> str:
     secrets = [str(url.password or "")]
     for key, values in url.normalized_query.items():
-        secrets += values if re.search("password|token|secret", key, re.IGNORECASE) else []
+        secrets += values if _SECRET_OPTION.search(key) else []
     for secret in sorted(filter(None, secrets), key=len, reverse=True):
         message = message.replace(secret, "***")
+    return message
+
+
+def without_login(message: str, url: URL) -> str:
+    """A lost ":" joins a password to the user's name, and a bare "&" makes an option of its end."""
+    names = [url.username] if url.username and not url.password else []
+    names += list(url.query) if any(map(_SECRET_OPTION.search, url.query)) else []
+    for name in names:
+        message = message.replace(f'"{name[:63]}"', '"***"')  # PostgreSQL cuts a name there
     return message

@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+SERVER_USER = "postgres" if os.geteuid() == 0 else None  # servers refuse to run as root
+
 
 def missing(what):
     """A missing server fails in CI, and skips elsewhere."""
@@ -22,16 +24,19 @@ def free_port():
         return probe.getsockname()[1]
 
 
-@contextmanager
-def postgres_server():
-    """Gives the URL of a new server's `postgres` database."""
+def postgres_programs():
     found = shutil.which("initdb") or max(
         Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None
     )
     if not found:
         missing("PostgreSQL")
-    programs, port = Path(found).resolve().parent, free_port()
-    user = "postgres" if os.geteuid() == 0 else None  # the server refuses to run as root
+    return Path(found).resolve().parent
+
+
+@contextmanager
+def postgres_server(options=""):
+    """Gives the URL of a new server's `postgres` database."""
+    programs, port, user = postgres_programs(), free_port(), SERVER_USER
     with tempfile.TemporaryDirectory(prefix="estimator-postgres-") as folder:
         if user:
             shutil.chown(folder, user)
@@ -42,7 +47,7 @@ def postgres_server():
 
         call("initdb", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--locale=C.UTF-8", "-N")
         # A zone other than UTC shows up any result that depends on the connection's.
-        options = f"-h 127.0.0.1 -p {port} -k {folder} -c fsync=off -c timezone=Asia/Kathmandu"
+        options += f" -h 127.0.0.1 -p {port} -k {folder} -c fsync=off -c timezone=Asia/Kathmandu"
         call("pg_ctl", "-w", "-l", f"{folder}/log", "-o", options, "start")
         try:
             yield f"postgresql+psycopg://postgres@127.0.0.1:{port}/postgres"

@@ -2,7 +2,6 @@ import pytest
 
 from estimator import EstimatorError
 from estimator.storage import Sql, migrations
-from tests.pipeline.machine import failing_after
 from tests.project import hour
 
 
@@ -16,10 +15,12 @@ def tables(project):
     return {name for (name,) in project.sql(query)}
 
 
-def test_a_failure_midway_through_the_first_migration_leaves_nothing(project):
-    with failing_after(9) as seen, pytest.raises(EstimatorError, match="Injected"):
-        project.run()
-    assert seen[8].startswith("migrations/001/")
+def test_a_failure_at_the_end_of_the_first_migration_leaves_nothing(project, monkeypatch):
+    versions = migrations._versions()
+    with monkeypatch.context() as patch:
+        patch.setattr(migrations, "_versions", lambda: {1: [*versions[1], Sql("oops")]})
+        with pytest.raises(EstimatorError, match="oops"):
+            project.run()
     assert tables(project) == set()
     assert project.run().status == "published"
 

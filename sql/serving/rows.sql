@@ -1,2 +1,0 @@
--- One row per row of a published view.
-SELECT {{ columns }} FROM {{ table }}

@@ -1,1 +1,0 @@
-ANALYZE {{ table }}{% if columns %} ({{ columns | map("identifier") | list }}){% endif %}

@@ -1,1 +1,0 @@
-BEGIN{% if dialect == "postgresql" %} ISOLATION LEVEL REPEATABLE READ{% endif %}

@@ -1,1 +1,0 @@
-COPY {{ table }} ({{ columns | map("identifier") | list }}) FROM STDIN (FORMAT binary)

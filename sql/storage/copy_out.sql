@@ -1,3 +1,0 @@
-COPY (
-{{ query }}
-) TO STDOUT (FORMAT csv)

@@ -1,1 +1,0 @@
-INSERT INTO {{ table }} ({{ columns | map("identifier") | list }}) SELECT * FROM incoming_rows

@@ -1,2 +1,0 @@
-INSERT INTO schema_version VALUES ({{ version }});
-RESET search_path;

@@ -1,3 +1,0 @@
-SELECT * FROM (
-{{ query }}
-) AS result LIMIT 0

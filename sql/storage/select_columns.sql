@@ -1,1 +1,0 @@
-SELECT {{ columns | map("identifier") | list }} FROM {{ table }}

@@ -1,1 +1,0 @@
-SELECT max(version) AS version FROM {{ schema }}.schema_version
