@@ -1,3 +1,4 @@
+{% from "migrations/macros.sql" import id_type %}
 -- One row per period that holds a usable event.
 CREATE TABLE periods (
     period BIGINT NOT NULL,
@@ -10,8 +11,8 @@ CREATE TABLE periods (
 -- One row per period, slot, arm, position and repeat, unfinished periods included.
 CREATE TABLE cells (
     period BIGINT NOT NULL,
-    slot {{ engine.id_type() }} NOT NULL,
-    arm {{ engine.id_type() }} NOT NULL,
+    slot {{ id_type() }} NOT NULL,
+    arm {{ id_type() }} NOT NULL,
     position INTEGER NOT NULL,  -- 1 where unmapped, 0 where unknown
     repeat INTEGER NOT NULL,    -- 0 where unmapped
     views BIGINT NOT NULL,

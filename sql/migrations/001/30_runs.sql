@@ -1,3 +1,4 @@
+{% from "migrations/macros.sql" import id_type %}
 CREATE TABLE runs (
     run_id BIGINT NOT NULL,
     as_of TIMESTAMPTZ,
@@ -38,8 +39,8 @@ CREATE TABLE drawn_shards (
 
 -- One row per slot and arm that the newest period did not see.
 CREATE TABLE absences (
-    slot {{ engine.id_type() }} NOT NULL,
-    arm {{ engine.id_type() }} NOT NULL,
+    slot {{ id_type() }} NOT NULL,
+    arm {{ id_type() }} NOT NULL,
     last_period BIGINT NOT NULL,
     first_missed BIGINT NOT NULL,
     missed_periods BIGINT NOT NULL,

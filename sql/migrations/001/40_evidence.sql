@@ -1,7 +1,8 @@
+{% from "migrations/macros.sql" import id_type %}
 -- One row per slot and arm: the discounted sums, through the last period applied.
 CREATE TABLE evidence (
-    slot {{ engine.id_type() }} NOT NULL,
-    arm {{ engine.id_type() }} NOT NULL,
+    slot {{ id_type() }} NOT NULL,
+    arm {{ id_type() }} NOT NULL,
     last_period BIGINT,  -- the newest period in which the arm had a view
     alpha DOUBLE PRECISION NOT NULL,
     gamma DOUBLE PRECISION NOT NULL,
@@ -21,8 +22,8 @@ CREATE TABLE evidence (
 -- be formed again when arms change while new evidence is held back.
 CREATE TABLE posterior_rows (
     run_id BIGINT NOT NULL,
-    slot {{ engine.id_type() }} NOT NULL,
-    arm {{ engine.id_type() }} NOT NULL,
+    slot {{ id_type() }} NOT NULL,
+    arm {{ id_type() }} NOT NULL,
     live BOOLEAN NOT NULL,
     alpha DOUBLE PRECISION NOT NULL,
     gamma DOUBLE PRECISION NOT NULL,
@@ -65,5 +66,5 @@ WHERE periods.period < (SELECT applied_before FROM state);
 
 -- The slots that the model learns from, and a copy of their newest cells, so that a period's
 -- factor never needs a scan of all slots. An amended cell has several rows, which add up.
-CREATE TABLE sampled_slots (slot {{ engine.id_type() }} NOT NULL);
+CREATE TABLE sampled_slots (slot {{ id_type() }} NOT NULL);
 CREATE TABLE sampled_cells AS SELECT * FROM cells;

@@ -1,9 +1,10 @@
+{% from "migrations/macros.sql" import id_type %}
 -- One row per run, slot, position and live arm.
 CREATE TABLE allocation_rows (
     run_id BIGINT NOT NULL,
-    slot {{ engine.id_type() }} NOT NULL,
+    slot {{ id_type() }} NOT NULL,
     position INTEGER NOT NULL,
-    arm {{ engine.id_type() }} NOT NULL,
+    arm {{ id_type() }} NOT NULL,
     share DOUBLE PRECISION NOT NULL,
     share_from DOUBLE PRECISION NOT NULL,
     share_to DOUBLE PRECISION NOT NULL,
@@ -14,10 +15,10 @@ CREATE TABLE allocation_rows (
 -- One row per run, slot, slate and position.
 CREATE TABLE slate_rows (
     run_id BIGINT NOT NULL,
-    slot {{ engine.id_type() }} NOT NULL,
+    slot {{ id_type() }} NOT NULL,
     slate INTEGER NOT NULL,
     position INTEGER NOT NULL,
-    arm {{ engine.id_type() }} NOT NULL,
+    arm {{ id_type() }} NOT NULL,
     share_from DOUBLE PRECISION NOT NULL,
     share_to DOUBLE PRECISION NOT NULL
 );

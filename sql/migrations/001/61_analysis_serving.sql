@@ -1,4 +1,4 @@
-{% import "analysis/serving_test.sql" as test %}
+{% from "migrations/macros.sql" import id_type %}
 -- One row per closed period and publication in force during it. A period is left out unless
 -- publications that are still in history cover the whole of it.
 --
@@ -111,14 +111,23 @@ CREATE VIEW serving AS
 WITH tested AS (
     SELECT
         period, slot, sum(views) AS views,
-        {{ test.misplaced() }} AS misplaced, {{ test.plan_over_even() }} AS plan_over_even
+        sum(
+            greatest(views - all_views * most_share, all_views * least_share - views, 0) - CASE
+                WHEN all_views * planned_share < 1
+                    THEN 2 * all_views * planned_share * power(1 - planned_share, all_views)
+                ELSE sqrt(2 / pi() * all_views * planned_share * (1 - planned_share))
+            END
+        ) / 2 AS misplaced,
+        sum(CASE
+            WHEN even_share > 0 THEN views * ln(0.99 * planned_share / even_share + 0.01) ELSE 0
+        END) AS plan_over_even
     FROM plan_cells
     WHERE all_views > 0 AND planned_share IS NOT NULL
     GROUP BY period, slot
 )
 SELECT
     period_start, slot, CAST(views AS BIGINT) AS views, misplaced, plan_over_even,
-    {{ test.off_plan() }} AS off_plan
+    (misplaced > 0.1 * views + 3 * sqrt(views) OR plan_over_even < -0.02 * views - 20) AS off_plan
 FROM tested
 JOIN (SELECT period, period_start FROM periods) AS starts USING (period);
 
@@ -126,7 +135,7 @@ JOIN (SELECT period, period_start FROM periods) AS starts USING (period);
 -- A day pruned in two steps has two rows.
 CREATE TABLE daily_sums (
     day BIGINT NOT NULL,
-    slot {{ engine.id_type() }} NOT NULL,
+    slot {{ id_type() }} NOT NULL,
     seen_until TIMESTAMPTZ NOT NULL,
     first_start TIMESTAMPTZ,
     last_end TIMESTAMPTZ,

@@ -1,5 +1,5 @@
 {# What the public tables and views say of themselves. docs/tables.md is written from these. #}
-{% from "analysis/comments.sql" import describe %}
+{% from "migrations/macros.sql" import describe %}
 {% set run_id = {"run_id": "The run that published the row."} %}
 {% set slot = {"slot": "The place to fill."} %}
 {% set arm = {"arm": "The candidate for the slot."} %}

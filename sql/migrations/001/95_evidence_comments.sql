@@ -1,4 +1,4 @@
-{% from "analysis/comments.sql" import describe, describe_columns %}
+{% from "migrations/macros.sql" import describe, describe_columns %}
 {% set beliefs = ["posterior", "posterior_history"] %}
 
 {{ describe_columns(beliefs, {
