@@ -23,6 +23,7 @@ from airflow.sdk import (
     get_current_context,
     task,
 )
+from airflow.sdk.configuration import conf
 from airflow.sdk.exceptions import (
     AirflowFailException,
     AirflowNotFoundException,
@@ -32,6 +33,7 @@ from msgspec import structs
 
 from estimator.errors import HeldError, PinnedError, SettingsError
 from estimator.settings import ConfigPath, Settings, load_settings
+from estimator.text import plain
 
 if TYPE_CHECKING:
     from estimator.pipeline import Job, Step
@@ -41,6 +43,8 @@ __all__ = ["build_dags"]
 log = logging.getLogger(__name__)
 
 _RETRIES = {"retries": 3, "retry_delay": timedelta(minutes=1), "retry_exponential_backoff": 2.0}
+# Runs take turns, so one task that hangs would otherwise stop the bandit for good, and silently.
+_TIMEOUT_SECONDS = 2 * 3600
 _NIGHTLY = "40 4 * * *"  # after every zone's clock change, and between most periods' runs
 _MINUTES_IN_DAY = 24 * 60
 # Extras that steer the providers' own hooks, and mean nothing to a driver.
@@ -62,7 +66,9 @@ def build_dags(
     """
     settings = load_settings(config)
     arguments = {"catchup": False, "max_active_runs": 1, "tags": ["ctr-estimator"], **dag_arguments}
-    arguments["default_args"] = _RETRIES | arguments.get("default_args", {})
+    seconds = conf.get("core", "default_task_execution_timeout", fallback="") or _TIMEOUT_SECONDS
+    timeout = {"execution_timeout": timedelta(seconds=int(seconds))}
+    arguments["default_args"] = _RETRIES | timeout | arguments.get("default_args", {})
 
     def dag(name: str, when: Any, description: str) -> DAG:
         described = {"description": description, **arguments}
@@ -161,7 +167,6 @@ def _announce(job: Job, asset: Asset) -> None:
 
 
 def _perform(settings: Settings, step: Step, **options: Any) -> None:
-    from estimator.cli.output import plain
     from estimator.pipeline import Summary, perform
     from estimator.pipeline.summary_text import describe
 
@@ -193,7 +198,23 @@ def _connected(settings: Settings) -> Settings:
             )
         source = structs.replace(source, database=_url(name, "airflow.source_connection"))
     resolved = structs.replace(settings.airflow, connection=None, source_connection=None)
-    return structs.replace(settings, database=database, source=source, airflow=resolved)
+    settings = structs.replace(settings, database=database, source=source, airflow=resolved)
+    _refuse_state_in_a_bundle(settings)
+    return settings
+
+
+def _refuse_state_in_a_bundle(settings: Settings) -> None:
+    from airflow.dag_processing.bundles.base import get_bundle_storage_root_path
+
+    from estimator.storage.urls import duckdb_file, state_url
+
+    bundles = get_bundle_storage_root_path().resolve()  # type: ignore[no-untyped-call]
+    if (file := duckdb_file(state_url(settings))) and file.resolve().is_relative_to(bundles):
+        raise SettingsError(
+            f"The bandit's database, {file}, is inside Airflow's copy of a DAG bundle, so each "
+            "version of the bundle would start a new bandit. Set database to PostgreSQL or to an "
+            'absolute path elsewhere, like "duckdb:////var/lib/bandit/estimator.duckdb".'
+        )
 
 
 def _url(name: str, setting: str) -> str:
@@ -207,7 +228,7 @@ def _url(name: str, setting: str) -> str:
         ) from None
     kind = (connection.conn_type or "").partition("+")[0]
     if kind == "duckdb":
-        return f"duckdb:///{connection.host or connection.schema}"
+        return URL.create(kind, database=_duckdb_path(connection, name)).render_as_string()
     if kind not in ("postgres", "postgresql", "trino"):
         raise SettingsError(
             f'The type of Airflow connection "{name}" is "{kind}". Make it postgres, duckdb or, '
@@ -224,3 +245,17 @@ def _url(name: str, setting: str) -> str:
     login = connection.login or None, connection.password or None
     url = URL.create(kind, *login, connection.host or None, connection.port, database, options)
     return url.render_as_string(hide_password=False)
+
+
+def _duckdb_path(connection: Connection, name: str) -> str:
+    """Where the DuckDB provider looks, and then the schema, which a connection's URI fills."""
+    extras = connection.extra_dejson
+    path = str(extras.get("database") or "")
+    if not (path or connection.password or extras.get("motherduck_token")):
+        path = connection.host or connection.schema or ""
+    if not path or path.startswith((":memory:", "md:", "motherduck:")):
+        raise SettingsError(
+            f'Airflow connection "{name}" names no DuckDB file. Give the path as its host, or as '
+            "the extra database. A database in memory or on MotherDuck cannot be used."
+        )
+    return path

@@ -67,3 +67,32 @@ def test_parsing_loads_no_engine_and_touches_no_database(airflow, duckdb_project
     assert words >= {"roll_up", "update", "draw", "publish", "reconcile", "prune_history"}
     assert not words & {"duckdb", "numpy", "pyarrow", "estimator.pipeline", "estimator.storage"}
     assert [file.name for file in duckdb_project.folder.iterdir()] == ["estimator.toml"]
+
+
+def test_every_task_has_a_timeout(airflow, duckdb_project):
+    duckdb_project.configure(airflow={"draw_tasks": 4})
+    script = (
+        "from estimator.airflow import build_dags;"
+        "print(*{task.execution_timeout for dag in build_dags() for task in dag.tasks})"
+    )
+    for environment, expected in [
+        ({}, "2:00:00"),
+        ({"AIRFLOW__CORE__DEFAULT_TASK_EXECUTION_TIMEOUT": 60}, "0:01:00"),
+    ]:
+        result = airflow.run("-c", script, ESTIMATOR_CONFIG=duckdb_project.config, **environment)
+        assert result.stdout.splitlines()[-1] == expected
+
+
+def test_a_duckdb_connection_must_name_a_file(airflow):
+    unusable = [{}, {"host": ":memory:"}, {"schema": "cloud", "password": "token"}]
+    environment = {
+        f"AIRFLOW_CONN_C{number}": json.dumps({"conn_type": "duckdb", **fields})
+        for number, fields in enumerate(unusable)
+    }
+    script = (
+        "from estimator.airflow import _url, SettingsError\n"
+        "for name in ('c0', 'c1', 'c2'):\n"
+        "    try: _url(name, 'airflow.connection')\n"
+        "    except SettingsError as error: print(error)"
+    )
+    assert airflow.run("-c", script, **environment).stdout.count("names no DuckDB file") == 3
