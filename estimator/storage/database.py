@@ -171,8 +171,9 @@ class Database:
         return url, {}
 
     @staticmethod
-    def _classify(error: BaseException) -> Failure:
-        return Failure.STATEMENT
+    def _classify(error: BaseException) -> Failure | None:
+        """None for an error that is not the driver's."""
+        raise NotImplementedError
 
     def _start_session(self) -> None:
         """Keep results from depending on the machine's or the server's defaults."""

@@ -11,8 +11,6 @@ from sqlalchemy.exc import DBAPIError
 from estimator.errors import EstimatorError, SettingsError, UnavailableError
 from estimator.storage.urls import describe, without_login, without_secrets
 
-_DRIVER_PACKAGES = {"duckdb", "_duckdb", "psycopg", "trino", "sqlalchemy", "requests"}
-
 
 class QueryError(EstimatorError):
     """The database refused a statement."""
@@ -59,7 +57,7 @@ class Failure(Enum):
     )
     CUT_SHORT = (
         EstimatorError,
-        "A time limit or an administrator stopped the work on {name}. Nothing was lost: raise the "
+        "A time limit or a person stopped the work on {name}. Nothing was lost: raise the "
         "limit, if there is one, and run again. ({cause})",
     )
     READ_ONLY = (
@@ -92,14 +90,14 @@ class Failure(Enum):
 
 
 @contextmanager
-def explained(url: URL, classify: Callable[[BaseException], Failure]) -> Iterator[None]:
+def explained(url: URL, classify: Callable[[BaseException], Failure | None]) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        if type(error).__module__.partition(".")[0] not in _DRIVER_PACKAGES:
-            raise
         raised = error.orig if isinstance(error, DBAPIError) and error.orig else error
-        failure, text = classify(raised), without_secrets(str(raised), url)
+        if (failure := classify(raised)) is None:
+            raise
+        text = without_secrets(str(raised), url)
         if failure in (Failure.LOGIN, Failure.OPTION, Failure.AWAY):
             text = without_login(text, url)
         # The driver's own error can hold the URL, so it stays out of tracebacks and logs.

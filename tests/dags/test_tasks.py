@@ -6,7 +6,7 @@ import subprocess
 import pytest
 from sqlalchemy import make_url
 
-from tests.project import TABLE, Project, hour
+from tests.project import Project, hour
 from tests.servers.twins import assert_same_tables, hourly_counts
 
 PASSWORD = "s3cr@t/p%ss word"
@@ -139,37 +139,15 @@ def test_a_refused_login_is_retried_and_logs_no_password(
     assert not airflow.sql("SELECT 1 FROM serialized_dag WHERE data LIKE '%s3cr%'")
 
 
-def own_dag(folder, arguments=""):
-    (folder / "own.py").write_text(
-        "from datetime import timedelta\nfrom pathlib import Path\n"
-        "from estimator.airflow import build_dags\n"
-        f"update, nightly = build_dags(Path(__file__).with_name('estimator.toml'), {arguments})\n"
-    )
-
-
-def test_a_task_that_hangs_in_a_query_times_out_and_loses_nothing(airflow, duckdb_project):
-    project = duckdb_project
-    project.load(hourly_counts(range(2)))
-    endless = "(SELECT sum(hash(n)) FROM range(1000000000000) AS numbers (n)) > 0"
-    query = {"path": None, "query": f"SELECT * FROM events WHERE {endless}"}
-    project.configure(query, schema="hung")
-    own_dag(
-        project.folder, "default_args={'retries': 0, 'execution_timeout': timedelta(seconds=4)}"
-    )
-
-    result = run_dag(airflow, project, check=False, AIRFLOW__CORE__DAGS_FOLDER=project.folder)
-
-    assert (result.states["roll_up"], "Process timed out" in result.stdout) == ("failed", True)
-    project.configure(TABLE, schema="hung")
-    assert project.run().status == "published"
-
-
 def test_a_git_bundle_refuses_a_database_in_its_checkout(airflow, tmp_path):
     (repository := tmp_path / "repository").mkdir()
     project, outside = Project(repository), tmp_path / "kept/state.duckdb"
     project.configure(schema="bundled", airflow={"connection": "state"})
     project.write("events/all.csv", hourly_counts(range(2)))
-    own_dag(repository)
+    (repository / "own.py").write_text(
+        "from pathlib import Path\nfrom estimator.airflow import build_dags\n"
+        "update, nightly = build_dags(Path(__file__).with_name('estimator.toml'))\n"
+    )
     identity = "-c", "user.name=test", "-c", "user.email=test@example.com"
     for words in (["init", "-b", "main"], ["add", "."], [*identity, "commit", "-m", "Test"]):
         subprocess.run(["git", *words], cwd=repository, check=True, capture_output=True)

@@ -1,8 +1,10 @@
 """A failure's kind comes from its class and code, and never from the names in it."""
 
 import json
+import signal
 import ssl
 import subprocess
+import time
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from threading import Thread
@@ -84,6 +86,27 @@ def test_a_writer_that_lost_its_connection_does_not_go_on_without_the_lock(guest
             database.execute(Sql("SELECT 1"))
 
 
+def test_a_time_out_like_airflows_ends_a_long_statement(project):
+    class TimedOut(BaseException):
+        pass
+
+    def time_out(*_):
+        raise TimedOut
+
+    long = "SELECT sum(sqrt(n)) FROM range(5000000000) AS numbers (n)"
+    long = long if project.database.startswith("duckdb") else "SELECT pg_sleep(20)"
+    earlier, start = signal.signal(signal.SIGALRM, time_out), time.monotonic()
+    try:
+        for _ in range(4):  # DuckDB gives the scan to the waiting thread about half of the time
+            with writing(project.settings) as database:
+                signal.setitimer(signal.ITIMER_REAL, 0.1)
+                with pytest.raises((TimedOut, EstimatorError)), database.transaction():
+                    database.execute(Sql(long))
+    finally:
+        signal.signal(signal.SIGALRM, earlier)
+    assert time.monotonic() - start < 15
+
+
 @contextmanager
 def gateway(status, certificate=None):
     """Answers every query with one status, as a proxy before Trino would. Gives its URL."""
@@ -107,6 +130,12 @@ def gateway(status, certificate=None):
             yield f"trino://me@127.0.0.1:{server.server_port}/iceberg"
         finally:
             server.shutdown()
+
+
+def test_a_trino_that_is_down_is_an_outage():
+    with gateway(502) as url:
+        pass
+    assert isinstance(failure_of(url), UnavailableError)
 
 
 @pytest.mark.parametrize("status", [502, 503, 504])

@@ -34,11 +34,12 @@ class Engine(database.Database):
         config = {
             "storage_compatibility_version": "v1.4.0",  # DuckDB 1.5 can open what 2.0 made
             "autoinstall_known_extensions": False,
+            "scheduler_process_partial": True,  # or a long scan is deaf to Ctrl-C and time-outs
         }
         return url, {"config": config, "read_only": read_only and bool(duckdb_file(url))}
 
     @staticmethod
-    def _classify(error: BaseException) -> Failure:
+    def _classify(error: BaseException) -> Failure | None:
         words = own_words(error)
         match error:
             case duckdb.ConnectionException():  # open in this process, with other options
@@ -49,7 +50,11 @@ class Engine(database.Database):
                 return Failure.FULL
             case duckdb.CatalogException() if "already exists" in words:
                 return Failure.NAME_TAKEN
-        return Failure.STATEMENT
+            case RuntimeError() if (
+                words == "Query interrupted"
+            ):  # by Ctrl-C, or a time-out's signal
+                return Failure.CUT_SHORT
+        return Failure.STATEMENT if isinstance(error, duckdb.Error) else None
 
     def _start_session(self) -> None:
         self.execute(Sql("SET TimeZone = 'UTC'; SET enable_progress_bar = false"))

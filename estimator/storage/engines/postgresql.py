@@ -62,11 +62,15 @@ class Engine(database.Database):
         return url, arguments | {"client_encoding": "utf8", "prepare_threshold": None}
 
     @staticmethod
-    def _classify(error: BaseException) -> Failure:
-        if code := getattr(error, "sqlstate", None):
+    def _classify(error: BaseException) -> Failure | None:
+        if isinstance(error, sa.exc.ArgumentError):  # SQLAlchemy reads `host` and `port` itself
+            return Failure.OPTION
+        if not isinstance(error, psycopg.Error):
+            return None
+        if code := error.sqlstate:
             return _BY_SQLSTATE.get(code) or _BY_SQLSTATE.get(code[:2], Failure.STATEMENT)
         words = own_words(error)
-        if isinstance(error, psycopg.ProgrammingError | sa.exc.ArgumentError):
+        if isinstance(error, psycopg.ProgrammingError):
             return Failure.OPTION
         if not isinstance(error, psycopg.OperationalError | psycopg.InterfaceError):
             return Failure.STATEMENT

@@ -45,7 +45,7 @@ class Engine(Database):
         return address, arguments
 
     @staticmethod
-    def _classify(error: BaseException) -> Failure:
+    def _classify(error: BaseException) -> Failure | None:
         match error:
             case exceptions.TrinoQueryError(error_name=str(name)):
                 if _CLUSTER_FAULT.fullmatch(name):
@@ -58,11 +58,12 @@ class Engine(Database):
                     return Failure.LOGIN
                 if str(error).startswith(("error 429", "error 5")):
                     return Failure.AWAY
+                return Failure.STATEMENT
             case exceptions.TrinoAuthError():
                 return Failure.LOGIN
-            case exceptions.TrinoConnectionError() | OSError():
+            case exceptions.TrinoConnectionError():
                 return Failure.UNTRUSTED if _is_untrusted(error) else Failure.AWAY
-        return Failure.STATEMENT
+        return Failure.STATEMENT if isinstance(error, exceptions.Error) else None
 
 
 def _verify(url: URL) -> bool | str:
