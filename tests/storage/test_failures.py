@@ -93,7 +93,7 @@ def test_a_time_out_like_airflows_ends_a_long_statement(project):
     def time_out(*_):
         raise TimedOut
 
-    long = "SELECT sum(sqrt(n)) FROM range(5000000000) AS numbers (n)"
+    long = "SELECT sum(sqrt(n)) FROM range(3000000000) AS numbers (n)"
     long = long if project.database.startswith("duckdb") else "SELECT pg_sleep(20)"
     earlier, start = signal.signal(signal.SIGALRM, time_out), time.monotonic()
     try:

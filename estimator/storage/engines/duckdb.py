@@ -56,6 +56,15 @@ class Engine(database.Database):
                 return Failure.CUT_SHORT
         return Failure.STATEMENT if isinstance(error, duckdb.Error) else None
 
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        with super()._explained():
+            try:
+                yield
+            except RuntimeError:  # DuckDB 1.5 works on after a signal, and a rollback would wait
+                self._driver.interrupt()
+                raise
+
     def _start_session(self) -> None:
         self.execute(Sql("SET TimeZone = 'UTC'; SET enable_progress_bar = false"))
         if duckdb_file(self.url):
