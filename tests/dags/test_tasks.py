@@ -1,6 +1,7 @@
 """The DAGs under `airflow dags test`."""
 
 import json
+import subprocess
 
 import pytest
 from sqlalchemy import make_url
@@ -136,3 +137,37 @@ def test_a_refused_login_is_retried_and_logs_no_password(
     assert "s3cr" not in result.stdout
     assert tries(airflow, f"refused_{through}_update") == [(2,)]
     assert not airflow.sql("SELECT 1 FROM serialized_dag WHERE data LIKE '%s3cr%'")
+
+
+def test_a_git_bundle_refuses_a_database_in_its_checkout(airflow, tmp_path):
+    (repository := tmp_path / "repository").mkdir()
+    project, outside = Project(repository), tmp_path / "kept/state.duckdb"
+    project.configure(schema="bundled", airflow={"connection": "state"})
+    project.write("events/all.csv", hourly_counts(range(2)))
+    (repository / "own.py").write_text(
+        "from pathlib import Path\nfrom estimator.airflow import build_dags\n"
+        "update, nightly = build_dags(Path(__file__).with_name('estimator.toml'))\n"
+    )
+    identity = "-c", "user.name=test", "-c", "user.email=test@example.com"
+    for words in (["init", "-b", "main"], ["add", "."], [*identity, "commit", "-m", "Test"]):
+        subprocess.run(["git", *words], cwd=repository, check=True, capture_output=True)
+    bundle = {"name": "git", "classpath": "airflow.providers.git.bundles.git.GitDagBundle"}
+    bundle["kwargs"] = {"repo_url": str(repository), "tracking_ref": "main"}
+    environment = {
+        "AIRFLOW__DAG_PROCESSOR__DAG_BUNDLE_CONFIG_LIST": json.dumps([bundle]),
+        "AIRFLOW__DAG_PROCESSOR__DAG_BUNDLE_STORAGE_PATH": tmp_path / "bundles",
+    }
+
+    def run_with(**connection):
+        state = json.dumps({"conn_type": "duckdb", **connection})
+        arguments = "dags", "test", "bundled_update", "--bundle-name", "git"
+        return airflow.cli(*arguments, check=False, AIRFLOW_CONN_STATE=state, **environment)
+
+    assert "each version of the bundle would start" in run_with(host="estimator.duckdb").stdout
+    assert tries(airflow, "bundled_update") == [(1,)]
+    assert not list(tmp_path.rglob("*.duckdb*"))
+
+    # As in the DuckDB provider, the extra comes before the host.
+    assert run_with(host="estimator.duckdb", extra={"database": str(outside)}).returncode == 0
+    assert list(tmp_path.rglob("*.duckdb")) == [outside]
+    assert (outside.parent / "published/bundled/allocation.parquet").exists()
