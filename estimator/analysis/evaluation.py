@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 from estimator.analysis.lift import PRECISION, Lift, estimate_lift
 from estimator.analysis.sums import SUMS, newest_within, slot_sums, unkept_periods
-from estimator.analysis.wording import change, counted, moment, percent, roughly, some
 from estimator.settings import Settings
 from estimator.storage import Database
+from estimator.wording import change, counted, moment, percent, roughly, some
 
 if TYPE_CHECKING:
     import pyarrow as pa

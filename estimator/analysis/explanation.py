@@ -4,18 +4,28 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
+from datetime import timedelta
 from typing import TYPE_CHECKING, Any
+
+from sqlalchemy import select
 
 from estimator.analysis.names import only_slot, require_slots, unknown
 from estimator.analysis.standing import Standing, read_standing, slot_beliefs
 from estimator.analysis.steps import Step, steps_of
-from estimator.analysis.wording import counted, figure, moment, per_view, percent, some
 from estimator.errors import EstimatorError
 from estimator.settings import Settings
 from estimator.storage import Database
+from estimator.wording import counted, figure, moment, per_view, percent, some, surprise_text
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
+_RECENT_PERIODS = 7
+_BOUNDS = {
+    None: "No limit binds the share.",
+    "probe": "The share is held down while the other arms are probed.",
+    "tracking": "The slot's shares stay as they were, because clicks have stopped in it.",
+}
 
 
 @dataclass(frozen=True)
@@ -56,9 +66,27 @@ def explain_in(db: Database, settings: Settings, slot: str | None, arm: str | No
         changes = [f"The arm is new since run {runs[1].run_id}."]
     else:
         changes = [f"The history of run {runs[1].run_id} was pruned, so nothing can be compared."]
+    changes = [*_surprises(db, now, settings), *changes]
     comments = db.rows("analysis/column_comments", schema_name=db.schema_name, table="posterior")
     steps = steps_of(now, before, settings, {row.name: row.comment for row in comments})
     return Explanation(_summary(now, settings), steps, changes)
+
+
+def _surprises(db: Database, now: Standing, settings: Settings) -> Iterator[str]:
+    """Those of the slot's last few periods: this arm's first, and then other arms'."""
+    if now.run.as_of is None:
+        return
+    table = db.core(
+        "surprises", "period_start", "slot", "arm", "kind", "views", "clicks", "clicks_due"
+    )
+    start, arm = table.c.period_start, now.belief["arm"]
+    since = now.run.as_of - max(_RECENT_PERIODS * settings.calendar.length, timedelta(days=1))
+    query = select(table).where(
+        table.c.slot == now.belief["slot"], start >= since, start < now.run.as_of
+    )
+    for row in db.rows(query.order_by(table.c.arm != arm, start.desc(), table.c.arm).limit(3)):
+        text = surprise_text(row._asdict(), moment(row.period_start, settings.calendar.zone))
+        yield f'Arm "{row.arm}": {text}'
 
 
 def _summary(now: Standing, settings: Settings) -> str:
@@ -86,9 +114,7 @@ def _summary(now: Standing, settings: Settings) -> str:
             f"with a chance of {percent(rival['prob_best'])}."
         )
     bound = now.shares[0].bound_by
-    return f"{text} " + (
-        f"The share is bound by {bound}." if bound else "No limit binds the share."
-    )
+    return f"{text} {_BOUNDS.get(bound, f'The share is bound by {bound}.')}"
 
 
 def _changes(now: Standing, before: Standing, settings: Settings) -> Iterator[str]:
@@ -100,6 +126,8 @@ def _changes(now: Standing, before: Standing, settings: Settings) -> Iterator[st
     )
     if now.run.message:
         yield f"Run {now.run.run_id} reports: {now.run.message}"
+    shared_discount = not settings.model.discounts_each_pair
+    new_discount = shared_discount and now.run.discount != before.run.discount
     if (views := now.views - before.views) > 0:
         clicks = now.clicks - before.clicks
         earned = f"a reward of {figure(clicks)}" if rewards else counted(clicks, "click")
@@ -107,13 +135,14 @@ def _changes(now: Standing, before: Standing, settings: Settings) -> Iterator[st
         yield f"New periods brought {counted(views, 'view')} and {earned}: {rate} a view."
     elif now.run.as_of == before.run.as_of:
         amended = (old["alpha"], old["gamma"]) != (new["alpha"], new["gamma"])
-        same_discount = now.run.discount == before.run.discount
         yield "No new period closed" + (
-            ", but late or corrected rows changed its counts." if amended and same_discount else "."
+            ", but late or corrected rows changed its counts."
+            if amended and not new_discount
+            else "."
         )
     elif views == 0:
         yield "The arm had no new views."
-    if now.run.discount != before.run.discount and now.run.discount and before.run.discount:
+    if new_discount and now.run.discount and before.run.discount:
         yield f"The discount went from {before.run.discount:.6g} to {now.run.discount:.6g}."
     if now.run.settings_digest != before.run.settings_digest:
         yield "The settings changed."

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from difflib import get_close_matches
 
-from estimator.analysis.wording import some
 from estimator.errors import SettingsError
 from estimator.storage import Database
+from estimator.wording import some
 
 
 def unknown(kind: str, name: str, known: Sequence[str]) -> SettingsError:

@@ -15,10 +15,10 @@ from estimator.analysis.logs import read_listed_arms, read_logs
 from estimator.analysis.names import unknown
 from estimator.analysis.off_policy import Decisions, Estimate, estimates, reward_variance
 from estimator.analysis.replaying import replay_logs
-from estimator.analysis.wording import counted, moment, per_view, percent, roughly
 from estimator.arrays import Bools
 from estimator.errors import EstimatorError, SettingsError
 from estimator.settings import Settings
+from estimator.wording import counted, moment, per_view, percent, roughly
 
 
 @dataclass(frozen=True)

@@ -3,12 +3,15 @@
 import numpy as np
 import pyarrow as pa
 
+from estimator.allocation.policy import allocate_live, shares_by_pair
 from estimator.analysis.off_policy import Decisions
 from estimator.arrays import Bools, Floats, Ints
+from estimator.model import retirement
+from estimator.model.interface import State
 from estimator.model.online import OnlineModel
-from estimator.pipeline.advance import ABSENT_FOR, OWED_VIEWS
+from estimator.model.sample import no_counts
 from estimator.pipeline.arms import live_at
-from estimator.pipeline.draw import allocate_live
+from estimator.pipeline.learn import learner_for
 from estimator.pipeline.pairs import Pairs, floats, gather_pairs
 from estimator.settings import Settings
 
@@ -20,41 +23,41 @@ class _Policy:
         self._settings = settings
         self._listed, self._seen = listed, logs.group_by(["slot", "arm"]).aggregate([])
         self.pairs = self._pairs_at(logs["period"][0].as_py())
-        slot, size = self.pairs.slot, len(self.pairs.slot)
-        self.model = OnlineModel(settings.model, settings.calendar.length, slot, self.pairs.arm)
-        self._last_seen = np.full(size, np.nan)
-        self._last_propensity, self._owed = np.zeros(size), np.zeros(size)
-        self._shares = np.full((size, settings.allocation.positions), np.nan)
+        layout = self.pairs.state.layout
+        self.model = OnlineModel(learner_for(settings), settings.calendar.length, layout)
+        self._presence = State(layout)
+        self._propensity = np.full(len(layout), np.nan)
+        self._shares: Floats | None = None
 
     def _pairs_at(self, period: int) -> Pairs:
         start = self._settings.calendar.start(period)
-        return gather_pairs(
-            self._seen, None if self._listed is None else live_at(self._listed, start)
-        )
+        return gather_pairs(self._seen, listed=self._listed and live_at(self._listed, start))
 
     def _live(self, period: int) -> Bools:
         if self._listed is not None:
             return self._pairs_at(period).live
-        absent = period - self._last_seen > self._settings.calendar.periods_in(ABSENT_FOR)
-        return np.asarray(~np.isnan(self._last_seen) & ~(absent & (self._owed >= OWED_VIEWS)))
+        day = self._settings.calendar.periods_in(retirement.DAY)
+        return (self._presence["views_seen"] > 0) & ~retirement.retired(self._presence, day)
 
     def decide(self, period: int) -> tuple[Floats, Floats]:
         """Shares as [pairs, positions], NaN for a slot with no live arm; and expected rewards."""
         settings, slot, live = self._settings.allocation, self.pairs.slot, self._live(period)
-        rows = np.flatnonzero(live)
-        beliefs = self.model.beliefs(live)
-        allocation = allocate_live(settings, self.pairs, beliefs, rows, self._shares[rows])
-        filled = np.bincount(slot, live)[slot, None] > np.arange(settings.positions)
-        self._shares = np.where(filled, 0.0, np.nan)
-        self._shares[rows[allocation.pair], allocation.position - 1] = allocation.share
-        return self._shares, beliefs.columns["mean"]
+        self.model.wait(period - self.model.now)
+        rows, beliefs, last = np.flatnonzero(live), self.model.beliefs(live), self._shares
+        allocation = allocate_live(
+            settings, beliefs, slot, rows, self.pairs.limits, served=last, step_base=last
+        )
+        self._shares = shares_by_pair(allocation, slot, rows, settings.positions)
+        return self._shares, beliefs.coming.mean()
 
     def note_views(self, period: int, pair: Ints, views: Floats, propensity: Floats) -> None:
-        """An arm that the logs stop showing is retired, as a run would retire it."""
-        slot = self.pairs.slot
-        self._owed += self._last_propensity * np.bincount(slot[pair], views, slot[-1] + 1)[slot]
-        self._owed[pair], self._last_seen[pair] = 0, period
-        self._last_propensity[pair] = np.nan_to_num(propensity)
+        """The logs' own policy served these views, so an arm is owed its last propensity."""
+        self._propensity[pair] = propensity
+        size = len(self._propensity)
+        counts = no_counts(period, size)._replace(
+            views=np.bincount(pair, views, size).astype(float)
+        )
+        self._presence = retirement.note_absences(self._presence, counts, self._propensity)
 
 
 def replay_logs(settings: Settings, logs: pa.Table, listed: pa.Table | None) -> Decisions:
@@ -82,10 +85,7 @@ def replay_logs(settings: Settings, logs: pa.Table, listed: pa.Table | None) -> 
         )
 
     periods, starts = np.unique(period, return_index=True)
-    gaps = np.diff(periods, prepend=periods[0] - 1) - 1
-    for now, gap, start, stop in zip(periods, gaps, starts, [*starts[1:], len(pair)], strict=True):
-        if gap:
-            policy.model.wait(int(gap))
+    for now, start, stop in zip(periods, starts, [*starts[1:], len(pair)], strict=True):
         shares, means = policy.decide(int(now))
         worth = np.array([np.bincount(slot, means * part) for part in shares.T]).T
         rows = start + np.flatnonzero((column[start:stop] >= 0) & (column[start:stop] < positions))

@@ -1,9 +1,9 @@
 """Whether the serving layer follows the published allocation."""
 
 from estimator.analysis.sums import newest_within, unkept_periods
-from estimator.analysis.wording import counted, moment, percent, some
 from estimator.settings import Settings
 from estimator.storage import Database
+from estimator.wording import counted, moment, percent, some
 
 _RECENT_PERIODS = 6
 _HISTORY_ROWS = 1_000_000  # a large bandit needs fewer periods, and `status` should be quick

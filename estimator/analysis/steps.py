@@ -9,10 +9,12 @@ from estimator.analysis.standing import Standing
 from estimator.settings import Settings
 
 _BELIEF = ("mean", "mean_low", "mean_high")
+_DRAWS = ("slot_clicks", "optimism", "sharpening")
 # Every other column of `posterior` is the model's own, and explains itself by its comment.
 _PLACED = {
     *("run_id", "slot", "arm", "live", "as_of", "published_at", "discount", "alpha", "gamma"),
     *("spread", "bid", "prob_best", "min_share", "max_share", *_BELIEF),
+    *("weight", "set_aside", "prior_alpha", "prior_gamma", "factor", "explore", *_DRAWS),
 }
 
 Figure = tuple[str, str, float | None, str]
@@ -53,8 +55,13 @@ def _figures(arm: Standing, settings: Settings, comments: Mapping[str, str]) -> 
     if belief["discount"] and belief["discount"] < 1:
         periods = log(0.5) / log(belief["discount"])
         hours = periods * (settings.calendar.length / timedelta(hours=1))
-        yield "discount", "half_life_hours", hours, "The age at which a view counts for half."
-    yield from columns("discount", "alpha", "gamma")
+        yield (
+            "discount",
+            "half_life_hours",
+            hours,
+            "The age at which a view counts for half, at that discount.",
+        )
+    yield from columns("discount", "weight", "alpha", "gamma")
     if settings.model.takes_rewards:
         yield from columns("discount", "spread")
     yield "discount", "discounted_rate", _ratio(belief["alpha"], belief["gamma"]), "alpha / gamma."
@@ -62,8 +69,11 @@ def _figures(arm: Standing, settings: Settings, comments: Mapping[str, str]) -> 
         if belief.get(f"prior_{key}") is None:
             yield "model", f"prior_{key}", value, "From model.prior; it is never discounted."
     yield from columns("model", *(name for name in comments if name not in _PLACED))
+    yield from columns("model", "prior_alpha", "prior_gamma", "factor")
     yield from columns("posterior", *_BELIEF, "bid", "prob_best")
-    yield from _shares(arm, settings, columns("share", "min_share", "max_share"))
+    yield from _shares(
+        arm, settings, columns("share", *_DRAWS, "explore", "min_share", "max_share")
+    )
 
 
 def _shares(arm: Standing, settings: Settings, limits: list[Figure]) -> Iterator[Figure]:
@@ -72,14 +82,6 @@ def _shares(arm: Standing, settings: Settings, limits: list[Figure]) -> Iterator
         return
     arms = len(arm.rivals) + 1
     yield "share", "live_arms", arms, "The arms that compete for the slot."
-    explore, top = settings.allocation.explore, arm.shares[0]
-    if (
-        explore is None
-        and not _is_limited(arm, settings)
-        and abs(top.thompson_share - 1 / arms) > 1e-6
-    ):
-        explore = (top.thompson_share - top.share) / (top.thompson_share - 1 / arms)
-    yield "share", "explore", explore, "The part of the traffic that is spread evenly."
     yield from limits
     yield "share", "max_step", settings.allocation.max_step, "The most that a share may move."
     for row in arm.shares:

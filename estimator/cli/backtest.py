@@ -9,10 +9,12 @@ from estimator.cli.output import print_rows, progress, say
 from estimator.errors import EstimatorError
 from estimator.model.backtest import Backtest
 from estimator.model.sample import SAMPLED_SLOTS, Cells, thinned
-from estimator.pipeline.learn import read_cells
+from estimator.pipeline.learn import read_sample, read_totals
 from estimator.settings import Settings, load_settings
 from estimator.storage import reading
 from estimator.storage.state import read_state
+
+_MOST_PAIRS = 1000
 
 
 @click.command("backtest")
@@ -44,13 +46,13 @@ def command(
     settings = load_settings(config)
     cells = _newest_cells(settings, slot, periods)
     mapped = settings.source.position is not None, settings.source.repeat is not None
-    backtest = Backtest(cells, settings.calendar.length, *mapped)
-    if not backtest.predictable().any():
-        raise EstimatorError(
-            "No arm has views in two periods yet, so there is nothing to predict. "
-            "Try again after the next `estimator run`."
-        )
     with progress() as announce:
+        backtest = Backtest(cells, settings.calendar.length, *mapped, announce)
+        if not backtest.predictable.any():
+            raise EstimatorError(
+                "No arm has views in two periods yet, so there is nothing to predict. "
+                "Try again after the next `estimator run`."
+            )
         slots = len(set(cells.slot.tolist()))
         announce(f"Replaying {len(cells.period):,} cells of {slots:,} slot{'s' * (slots > 1)}")
         rows = backtest.rows(settings.model, min_views)
@@ -61,15 +63,10 @@ def command(
 
 def _newest_cells(settings: Settings, slot: str | None, periods: int) -> Cells:
     with reading(settings) as database:
-        closed_before = read_state(database).closed_before
-        newest = database.rows("update/newest_periods", closed_before=closed_before, most=periods)
-        if not newest:
+        newest = read_totals(database, read_state(database).closed_before or 0, periods).period
+        if not len(newest):
             raise EstimatorError("There are no counts yet. Start with `estimator run`.")
-        first, last = newest[-1].period, newest[0].period
-        query = database.render(
-            "backtest/cells", first=first, last=last, slot=slot, most=SAMPLED_SLOTS
-        )
-        cells = read_cells(database, first, query)
+        cells = read_sample(database, int(newest[0]), int(newest[-1]), slot)
     if not len(cells.period):
         raise EstimatorError(f"Slot {slot} has no recent counts. `estimator show` lists the slots.")
-    return thinned(cells)
+    return thinned(cells, _MOST_PAIRS)

@@ -61,8 +61,13 @@ class Conjugate:
         ones = np.ones(len(fading))
         columns |= stored | {"discount": ones * (parameters.discount or 1), "weight": ones}
         if self.settings.family == "gamma_poisson":
-            columns["prior_alpha"], columns["prior_gamma"] = ones * prior["alpha"], ones * prior["gamma"]
-            columns["factor"] = (prior["gamma"] + stored["gamma"]) / (prior["gamma"] + sums["gamma"])
+            columns["prior_alpha"], columns["prior_gamma"] = (
+                ones * prior["alpha"],
+                ones * prior["gamma"],
+            )
+            columns["factor"] = (prior["gamma"] + stored["gamma"]) / (
+                prior["gamma"] + sums["gamma"]
+            )
         if self.settings.method == "textbook":
             explore = np.full(slot.size, exploring.MOST_EXPLORE)
             return Beliefs(posterior, posterior, posterior, explore, columns)
@@ -73,7 +78,9 @@ class Conjugate:
         worth = exploring.worth_exploring(doubt, clicks, change) / doubt
         sampled, drawn = exploring.draws(posterior, worth)
         explore = exploring.even_spread(state.layout, arms.live, clicks, clicks, change)
-        return Beliefs(posterior, posterior, sampled, explore, columns | drawn | {"slot_clicks": clicks})
+        return Beliefs(
+            posterior, posterior, sampled, explore, columns | drawn | {"slot_clicks": clicks}
+        )
 
 
 def _fading(state: State, period: int, parameters: Parameters) -> Floats:

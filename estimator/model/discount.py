@@ -27,8 +27,15 @@ def learn_discount(sample: Sample, takes_rewards: bool, cycle: int, current: flo
     else:
         # A cycle that all arms share is no reason to forget.
         level = trends.by_time(trends.fit_cycle(grid, cycle), grid.period, cycle)
-        grid, prior = grid._replace(views=grid.views * np.exp(level)[:, None]), gamma_prior(slot, sums)
-        mean, strength, noise = np.asarray(prior["alpha"] / prior["gamma"]), np.asarray(prior["gamma"]), None
+        grid, prior = (
+            grid._replace(views=grid.views * np.exp(level)[:, None]),
+            gamma_prior(slot, sums),
+        )
+        mean, strength, noise = (
+            np.asarray(prior["alpha"] / prior["gamma"]),
+            np.asarray(prior["gamma"]),
+            None,
+        )
     misfit = _misfit(grid, mean, strength, noise)
     # Real counts vary more than the likelihood allows, which would overstate every difference.
     scale = max(2 * misfit.min() / max(np.count_nonzero(grid.views), 1), 1)

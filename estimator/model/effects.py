@@ -44,7 +44,9 @@ class Effects:
         ends = accumulate((factor.size for factor in self._factors), initial=0)
         self._parts = [slice(*part) for part in pairwise(ends)]
         self._weighted = weighted = [precision * term.loading for term in terms]
-        self._diagonal = 1 + self._sums([w * t.loading for w, t in zip(weighted, terms, strict=True)])
+        self._diagonal = 1 + self._sums(
+            [w * t.loading for w, t in zip(weighted, terms, strict=True)]
+        )
         self._pivots = self._diagonal.copy()
         self._links: list[_Link] = []
         self._remaining = left = [term.loading for term in terms]
@@ -82,7 +84,10 @@ class Effects:
 
     def shares(self, effects: Floats) -> list[Floats]:
         """What each term adds to each pair's reading."""
-        return [t.loading * t.factor.spread(effects[at]) for t, at in zip(self._terms, self._parts, strict=True)]
+        return [
+            t.loading * t.factor.spread(effects[at])
+            for t, at in zip(self._terms, self._parts, strict=True)
+        ]
 
     def doubts(self, loadings: Sequence[Floats] | None = None) -> list[Floats]:
         """The error left in Σ loadings × effects, as loadings on independent standard normals."""

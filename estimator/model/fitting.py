@@ -12,7 +12,7 @@ from estimator.model.climbing import climb
 from estimator.model.factors import Layout
 from estimator.model.interface import Counts, Sample, State, recur
 from estimator.model.parameters import Parameters
-from estimator.model.pooling import Evidence, arms_variance, pool, rough_prior
+from estimator.model.pooling import Evidence, Variances, arms_variance, pool, rough_prior
 from estimator.model.readings import FAINT
 from estimator.model.sample import Grid, grid_of
 from estimator.model.surprises import FADING, Kind
@@ -38,7 +38,9 @@ def first_guess(parameters: Parameters, period: timedelta, discount: float | Non
     )
 
 
-def fit(step: Step, sample: Sample, previous: Parameters, guess: Parameters, cycle: int) -> Parameters:
+def fit(
+    step: Step, sample: Sample, previous: Parameters, guess: Parameters, cycle: int
+) -> Parameters:
     layout, parameters = sample.layout, previous
     # A factor whose groups are single pairs, or the whole, cannot be told from those.
     moving = ["pair", *(f.name for f in layout.factors[:-1] if 1 < f.size < len(layout))]
@@ -54,7 +56,9 @@ def fit(step: Step, sample: Sample, previous: Parameters, guess: Parameters, cyc
             cycle=trends.fit_cycle(grid, cycle),
             ageing=trends.fit_ageing(layout, grid, ages, spread),
         )
-        found = climb(_spread_scorer(state, parameters, guess), parameters.variances, first, _VARIANCE_DOUBT)
+        found = climb(
+            _spread_scorer(state, parameters, guess), parameters.variances, first, _VARIANCE_DOUBT
+        )
         parameters = replace(parameters, variances=guess.variances | {"arm": 0.0} | found)
 
         known = trends.by_age(parameters.ageing, ages[:, layout.arm.key])
@@ -93,7 +97,9 @@ def _screened(
             extremes += list(np.log((clicks + 1) / (views * typical + 1))[lasted])
         aside = (kind != Kind.USUAL) & (kind != Kind.CHANGED)
         grid.clicks[at, aside] = grid.views[at, aside] = 0
-    lasting = (sum(outcomes) + _GUESSED_SURPRISES * first_lasting) / (len(outcomes) + _GUESSED_SURPRISES)
+    lasting = (sum(outcomes) + _GUESSED_SURPRISES * first_lasting) / (
+        len(outcomes) + _GUESSED_SURPRISES
+    )
     ends = round(float(min(extremes)), 2), round(float(max(extremes)), 2)
     return state, grid, replace(parameters, lasting=round(float(lasting), 3), extremes=ends)
 
@@ -115,7 +121,7 @@ def _spread_scorer(
         many, values, count = _copies(state.layout, candidates)
         loadings = [np.tile(loading, count) for loading in tracking.loadings_of(state)]
         evidence = Evidence(np.tile(state["alpha"], count), np.tile(views, count), loadings)
-        variances = {"arm": 0.0, "slot": guess.variances["slot"], **values}
+        variances: Variances = {"arm": 0.0, "slot": guess.variances["slot"], **values}
         likelihood = pool(many, evidence, variances, score=True).log_likelihood
         assert likelihood is not None
         return many.level.sum(likelihood)

@@ -24,7 +24,9 @@ class Learned:
     watch_tracking: bool = True
 
     def fit(self, sample: Sample | None, previous: Parameters) -> Parameters:
-        guess = fitting.first_guess(previous, self.period, self.settings.fixed_discount(self.period))
+        guess = fitting.first_guess(
+            previous, self.period, self.settings.fixed_discount(self.period)
+        )
         if sample is None:
             return guess
         return fitting.fit(self.step, sample, previous, guess, trends.cycle_length(self.period))
@@ -50,7 +52,9 @@ class Learned:
             change = np.exp(verdict.shift)
             state |= {"effective_gamma": state["effective_gamma"] / change}
             drift = {name: usual + verdict.drift.get(name, 0) for name, usual in drift.items()}
-            ahead = tracking.forecast(state, prior._replace(rate=prior.rate * change), drift, discount)
+            ahead = tracking.forecast(
+                state, prior._replace(rate=prior.rate * change), drift, discount
+            )
 
         counted = verdict.counted
         moved = tracking.absorb(
@@ -67,9 +71,9 @@ class Learned:
         shared = sum((shift for factor, shift in shifts if not factor.ranks), 0 * ones)
         # Clicks that are yet to come, or set aside, are no sign that the slot is quiet.
         traffic = np.where(counted, clicks, period.due) + (counts.views - views) * ahead.rate
-        swing = state["swing"].max() + state["swing"].min() + np.average(shared, weights=period.due + FAINT)
         columns["slot_clicks"] = exploring.slot_clicks(state, traffic)
-        columns["swing"] = ones * swing * (1 - 1 / max(trends.cycle_length(self.period), 7))
+        step = float(np.average(shared, weights=period.due + FAINT))
+        columns |= self._period_factor(state, counts.period, step, parameters)
         return after | columns | surprises.remembered(state, period, verdict.kind, shared)
 
     def predict(self, state: State, arms: Arms, parameters: Parameters) -> Beliefs:
@@ -91,9 +95,12 @@ class Learned:
         pooled = pool(layout, evidence, parameters.variances)
 
         columns = _recurrence_columns(state, pooled, freshness, pooled.strength / worth)
+        columns["surprise"] = state["surprise"]
         columns["prob_jumped"] = np.array([0, parameters.lasting, parameters.lasting, 0, 1]).take(
             state["surprise"].astype(np.int64)
         )
+        for name, unset in (("discount", fixed or 1), ("weight", 1)):
+            columns[name] = np.where(views > 0, columns[name], unset)
         mean = columns["factor"] * (columns["prior_alpha"] + clicks)
         mean /= columns["prior_gamma"] + state["gamma"]
         doubt = pooled.own_doubt + pooled.shared_doubt
@@ -102,7 +109,9 @@ class Learned:
         posterior = distribution(mean, doubt)
         coming = distribution(mean, doubt + pooled.common_doubt + parameters.luck + swings)
 
-        drift = arms_variance(layout, parameters.drifts) / arms_variance(layout, parameters.variances)
+        drift = arms_variance(layout, parameters.drifts) / arms_variance(
+            layout, parameters.variances
+        )
         here = columns["slot_clicks"]
         everywhere = np.maximum(layout.arm.total(here * arms.live), here)
         stale_rate = float(drift) + parameters.turnover
@@ -129,7 +138,18 @@ class Learned:
             columns["effective_gamma"] = state["effective_gamma"] * np.exp(-change)
         return state | columns, gap, np.exp(aged)
 
-    def _prior(self, state: State, freshness: Floats, parameters: Parameters) -> tuple[Prior, Floats]:
+    def _period_factor(
+        self, state: State, period: int, step: float, parameters: Parameters
+    ) -> dict[str, Floats]:
+        """For the record: the level that all arms share, over what has lately been usual."""
+        length, ones = trends.cycle_length(self.period), np.ones(len(state.layout))
+        swing = state["swing"][np.abs(state["swing"]).argmax()] * (1 - 1 / max(length, 7)) + step
+        cycle = trends.by_time(parameters.cycle, np.array([period]), length)
+        return {"swing": ones * swing, "period_factor": ones * np.exp(swing + cycle)}
+
+    def _prior(
+        self, state: State, freshness: Floats, parameters: Parameters
+    ) -> tuple[Prior, Floats]:
         """A rough one, and the CTR of the slot's typical arm at each arm's age."""
         views = state["effective_gamma"] * freshness
         typical, rate = rough_prior(state.layout, state["alpha"], views, parameters.variances)
@@ -146,7 +166,7 @@ def _expected(
     parameters: Parameters,
 ) -> surprises.Period:
     """What the period is screened against. A slot with no evidence can bring no surprise."""
-    layout, known = state.layout, (state["effective_gamma"] > 0) + 0.0
+    layout, known = state.layout, (state["effective_gamma"] > 0).astype(float)
     judged = (arms := layout.slot.total(known)) > 0
     due = tracking.due_of(counts.clicks, counts.effective_views, ahead.rate)
     # An arm's thin evidence in many slots rests on one guess at its quality.
@@ -173,7 +193,9 @@ def _recurrence_columns(
     # With no views to rescale, the prior's stand in for all.
     factor = np.where(weighty, gamma / np.maximum(views, FAINT), 1)
     slot = state.layout.slot
-    return {name: state[name] for name in ("alpha", "gamma", "discount", "weight", "age")} | {
+    return {
+        name: state[name] for name in ("alpha", "gamma", "spread", "discount", "weight", "age")
+    } | {
         "effective_gamma": views,
         "factor": factor,
         "prior_alpha": strength,

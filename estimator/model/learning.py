@@ -64,27 +64,37 @@ class Learner:
         fatigue_rate = 0.0 if self._repeats else None
         return self.model.fit(None, Parameters(fatigue_rate=fatigue_rate, settings=self._key))
 
+    def restored(self, stored: str | None) -> Parameters:
+        """A publication's parameters, unless they were learned under other settings."""
+        parameters = json.decode(stored or "{}", type=Parameters)
+        return parameters if parameters.settings == self._key else self.first_guess()
+
     def revise(
-        self, earlier: Parameters | None, totals: Totals, records: Records, *, may_learn: bool = True
-    ) -> tuple[Parameters, int | None]:
-        """The parameters as of now, and the first period, if any, whose step they would change."""
-        since, parameters = None, earlier
-        if (
-            parameters is None
-            or parameters.settings != self._key
-            or (may_learn and _was_restated(parameters.learned_from, totals))
-        ):
-            since, parameters = BEGINNING, self.first_guess()
+        self,
+        earlier: Parameters | None,
+        applied_before: int,
+        totals: Totals,
+        records: Records,
+        *,
+        may_learn: bool = True,
+    ) -> tuple[Parameters, int]:
+        """The parameters as of now, and the first period that must be stepped under them.
+
+        Most parameters apply from now on, so that learning never rewrites `alpha` and `gamma`.
+        """
+        if earlier is None or earlier.settings != self._key:
+            earlier, applied_before = self.first_guess(), BEGINNING
+        parameters = self.first_guess() if may_learn and _was_restated(earlier, totals) else earlier
         if self._matures:
             parameters = replace(parameters, maturity=learn_maturity(records.sightings()))
         if self._learns and may_learn and _is_due(parameters.learned_from, totals):
-            learned = self._learn(parameters, totals, records)
-            if self._sums_differ(parameters, learned):
-                since = BEGINNING
-            parameters = learned
-        if parameters.maturity and since is None:
-            since = totals.closed_before - len(parameters.maturity)
-        return parameters, since
+            parameters = self._learn(parameters, totals, records)
+        if self._sums_differ(earlier, parameters):
+            return parameters, BEGINNING
+        # An immature period's views count for more each time that it is seen.
+        since = applied_before - len(earlier.maturity)
+        since = min(since, totals.closed_before - len(parameters.maturity))
+        return parameters, max(since, BEGINNING)
 
     def _sums_differ(self, old: Parameters, new: Parameters) -> bool:
         return (old.position_factors, old.fatigue_rate) != (
@@ -133,14 +143,18 @@ def _is_due(window: Window | None, totals: Totals) -> bool:
     """Each time that the history grows by half, and then at steady intervals."""
     if window is None:
         return len(totals.period) > 0
-    return bool((totals.period > window.last).sum() >= np.clip(window.periods // 2, 1, _LONGEST_WAIT))
+    return bool(
+        (totals.period > window.last).sum() >= np.clip(window.periods // 2, 1, _LONGEST_WAIT)
+    )
 
 
-def _was_restated(then: Window | None, totals: Totals) -> bool:
-    if then is None:
+def _was_restated(parameters: Parameters, totals: Totals) -> bool:
+    if (then := parameters.learned_from) is None:
         return False
     now = _window(totals, then.first, then.last)
-    changes = (then.views, now.views), (then.clicks, now.clicks)
+    changes = [(then.views, now.views)]
+    if not parameters.maturity:  # else more clicks were expected
+        changes.append((then.clicks, now.clicks))
     return any(abs(new - old) > _RESTATED * abs(old) for old, new in changes)
 
 

@@ -31,10 +31,10 @@ def learn_maturity(sightings: list[Totals]) -> tuple[float, ...]:
     waited = np.zeros(len(sightings), dtype=np.int64)
     for run, (then, now) in enumerate(pairwise(sightings)):
         period, old, new = np.intersect1d(then.period, now.period, True, return_indices=True)
-        age, waited[run] = then.closed_before - 1 - period, now.closed_before - then.closed_before
+        ages, waited[run] = then.closed_before - 1 - period, now.closed_before - then.closed_before
         # Clicks that come late with their views leave the rate as it was.
-        before[run, age] = then.clicks[old] * now.views[new] / np.maximum(then.views[old], 1)
-        after[run, age] = now.clicks[new] * (then.views[old] > 0)
+        before[run, ages] = then.clicks[old] * now.views[new] / np.maximum(then.views[old], 1)
+        after[run, ages] = now.clicks[new] * (then.views[old] > 0)
     maturity = np.ones(OLDEST_AGE + 1)
     growing = np.flatnonzero((after > before).any(axis=0))
     for age in range(growing.max(initial=-1), -1, -1):

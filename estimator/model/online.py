@@ -41,9 +41,8 @@ class OnlineModel:
         self._seen = totals = Totals(self.now, period.astype(np.int64), *sums)
         if self._restated < self.now - 1 or self._sightings:
             self._sightings.append(totals.newest(OLDEST_AGE))
-        immature = self.now - 1 - len(self.parameters.maturity)
-        self.parameters, since = self._learner.revise(self.parameters, totals, self)
-        self._step_from(min(self._restated, immature, self.now if since is None else since))
+        self.parameters, since = self._learner.revise(self.parameters, self.now - 1, totals, self)
+        self._step_from(min(self._restated, since))
         self._restated = self.now
 
     def amend(self, period: int, pair: Ints, clicks: Floats) -> None:
@@ -91,7 +90,7 @@ class OnlineModel:
             zeros if repeat is None else repeat,
             views,
             clicks,
-            zeros + 0.0 if spread is None else spread,
+            np.zeros(len(pair)) if spread is None else spread,
         )
         if earlier := self._history.get(period):
             pair, cells = np.append(earlier[0], pair), _joined([earlier[1], cells])

@@ -65,10 +65,12 @@ def rough_prior(
     return typical + 0 * clicks, rate + 0 * clicks
 
 
-def pool(layout: Layout, evidence: Evidence, variances: Variances, *, score: bool = False) -> Pooled:
+def pool(
+    layout: Layout, evidence: Evidence, variances: Variances, *, score: bool = False
+) -> Pooled:
     clicks, views = evidence.clicks * (evidence.views > 0), evidence.views
     ones, slot, stale = np.ones(len(layout)), layout.slot, evidence.staleness
-    terms, moves = [], []
+    terms, moves = list[Term](), list[int]()
     for factor, loading in zip(layout.factors, evidence.loadings, strict=True):
         if not factor.ranks:
             # What all of a slot's evidence has missed alike cannot reorder it.
@@ -109,7 +111,9 @@ def pool(layout: Layout, evidence: Evidence, variances: Variances, *, score: boo
     if score:
         misfit = precision * distance * left + left_out(clicks, fitted, precision)
         log_likelihood = -(misfit + effects.log_determinant()) / 2
-    return Pooled(typical, lift, moved, ones / own, own * (1 - trusted), shared, common, log_likelihood)
+    return Pooled(
+        typical, lift, moved, ones / own, own * (1 - trusted), shared, common, log_likelihood
+    )
 
 
 def _overall_rate(layout: Layout, clicks: Floats, views: Floats) -> Floats:

@@ -1,9 +1,13 @@
 """Which arms have stopped running, where no list says so. Its columns ride in the model's state."""
 
+from datetime import timedelta
+
 import numpy as np
 
-from estimator.arrays import Bools, Floats
+from estimator.arrays import Bools, Floats, Ints
 from estimator.model.interface import Counts, State
+
+DAY = timedelta(days=1)
 
 # An arm retires once it has gone unseen for a week of its slot's traffic, in this many periods,
 # which should have brought it this many views at its share.
@@ -30,7 +34,9 @@ def note_absences(state: State, counts: Counts, plan: Floats | None) -> State:
         "first_seen": np.where(known, state["first_seen"], now * seen),
         "last_seen": np.where(seen, now, state["last_seen"]),
         "missed_periods": (state["missed_periods"] + missed) * ~seen,
-        "first_missed": np.where(missed & (state["missed_periods"] == 0), now, state["first_missed"]),
+        "first_missed": np.where(
+            missed & (state["missed_periods"] == 0), now, state["first_missed"]
+        ),
         "owed_views": (state["owed_views"] + missed * share * traffic) * ~seen,
     }
 
@@ -55,15 +61,17 @@ def dormant(state: State, day: int, plan: Floats | None) -> Bools:
 def _absence(state: State) -> Floats:
     """The periods from the first that the arm missed to the last in which its slot had traffic."""
     slot = state.layout.slot
-    newest = slot.spread(slot.highest(np.where(state["views_seen"] > 0, state["last_seen"], -np.inf)))
+    newest = slot.spread(
+        slot.highest(np.where(state["views_seen"] > 0, state["last_seen"], -np.inf))
+    )
     return np.where(state["missed_periods"] > 0, newest - state["first_missed"] + 1, 0)
 
 
-def _later(state: State, column: str, rows: Bools) -> Floats:
+def _later(state: State, column: str, rows: Bools) -> Ints:
     """For each of the rows, how many of its slot's arms have `column` after its last view."""
     slot, known = state.layout.slot.key, state["views_seen"] > 0
     start = state["first_seen"][known].min()
     width = state["last_seen"][known].max() - start + 1
     keys = np.sort((slot * width + state[column] - start)[known])
     after = np.searchsorted(keys, (slot * width + state["last_seen"] - start)[rows], "right")
-    return np.searchsorted(keys, (slot[rows] + 1) * width) - after + 0.0
+    return np.asarray(np.searchsorted(keys, (slot[rows] + 1) * width) - after)

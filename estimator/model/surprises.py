@@ -32,6 +32,10 @@ class Kind(IntEnum):
     SILENT = 3  # set aside: clicks have stopped
     CHANGED = 4  # believed
 
+    @property
+    def sets_aside(self) -> bool:
+        return self not in (Kind.USUAL, Kind.CHANGED)
+
 
 class Period(NamedTuple):
     clicks: Floats
@@ -81,7 +85,7 @@ def silences(state: State, period: Period, luck: float) -> tuple[Bools, dict[str
 
 def screen(state: State, period: Period, silent: Bools, lasting: float) -> Verdict:
     layout = state.layout
-    verdict = Verdict(silent * float(Kind.SILENT), np.zeros(len(layout)), {})
+    verdict = Verdict(np.where(silent, float(Kind.SILENT), 0.0), np.zeros(len(layout)), {})
     for factor in (layout.pair, *layout.factors):
         if factor.ranks:
             verdict = _with_arms_surprises(state, factor, period, verdict, lasting)
@@ -96,7 +100,9 @@ def screen(state: State, period: Period, silent: Bools, lasting: float) -> Verdi
     return verdict
 
 
-def remembered(state: State, period: Period, kind: Floats, shared_shift: Floats) -> dict[str, Floats]:
+def remembered(
+    state: State, period: Period, kind: Floats, shared_shift: Floats
+) -> dict[str, Floats]:
     aside = (kind == Kind.BURST) | (kind == Kind.DOUBTED)
     streak = (state["streak"] + 1) * aside
     # A surprise that did not recur is forgotten, and one that is new starts afresh.
@@ -167,7 +173,9 @@ def _with_arms_surprises(
     believed |= periods >= _PATIENCE - (lasting > 0.5)
     believed &= odd & (factor.sum(both.clicks) > 0)  # with no click at all, it may be a silence
 
-    kind = np.select([believed, odd & (alone > _DECISIVE), odd], [Kind.CHANGED, Kind.BURST, Kind.DOUBTED])
+    kind = np.select(
+        [believed, odd & (alone > _DECISIVE), odd], [Kind.CHANGED, Kind.BURST, Kind.DOUBTED]
+    )
     found = factor.spread(kind) * (open_ & (shown | factor.spread(believed)))
     chance = believed / (1 + np.exp(-np.clip(alone, -30, 30)))  # that the change is its own
     # The doubt that is left is twice the reading's own, at the least surprise that counts.

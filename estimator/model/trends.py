@@ -73,11 +73,16 @@ def fit_ageing(pairs: Layout, grid: Grid, ages: Ints, variance: float) -> tuple[
     design = np.clip((age[:, None] - knots[:-1]) / np.diff(knots), 0, 1)
 
     # Periods take the place of slots.
-    layout, ones = Layout(*(np.unique(key, return_inverse=True)[1] for key in cells)), np.ones(len(age))
+    layout, ones = (
+        Layout(*(np.unique(key, return_inverse=True)[1] for key in cells)),
+        np.ones(len(age)),
+    )
     deviations = variance**0.5, 0.3, 1.0
     terms = [Term(factor, ones * sd) for factor, sd in zip(layout.factors, deviations, strict=True)]
     steps = np.arange(len(knots) - 1)
-    prior = np.linalg.inv(0.25 * 0.8 ** np.abs(steps[:, None] - steps))  # each fall is like the last
+    prior = np.linalg.inv(
+        0.25 * 0.8 ** np.abs(steps[:, None] - steps)
+    )  # each fall is like the last
     expected = 0 * ones
     for doubt in (variance + 0.25, 0.05):
         distance, fitted = reading(clicks, due * np.exp(expected), doubt)

@@ -1,6 +1,4 @@
-"""Step 2: bring the evidence, and the record of absent arms, up to the clock."""
-
-from datetime import timedelta
+"""Step 2: bring the evidence up to the clock."""
 
 import msgspec
 
@@ -11,18 +9,10 @@ from estimator.pipeline.runs import change_run, ensure_run
 from estimator.rollup.layout import refuse_changed_layout
 from estimator.storage.state import State, change_state, read_state
 
-# Without an `[arms]` list, an arm retires once it has gone unseen for this long while its slot
-# had traffic, in this many periods, which should have brought it this many views at its share.
-ABSENT_FOR = timedelta(days=7)
-MISSED_PERIODS = 7
-OWED_VIEWS = 30
-
-_NEVER = -(2**40)
-
 
 def evidence_digest(job: Job, state: State) -> str:
     """What `state.applied` holds once the evidence is up to date."""
-    return digest(state.revision, job.settings.model)
+    return digest(state.revision, job.settings.model, job.settings.checks.click_feed)
 
 
 def advance(job: Job) -> State:
@@ -39,9 +29,7 @@ def advance(job: Job) -> State:
     with database.transaction():
         run = ensure_run(job)
         healthy = not check_feed(job, state).failures
-        parameters = update_evidence(job, state, may_learn=healthy)
-        if job.settings.arms is None:
-            _track_absences(job, state, state.closed_before)
+        parameters = update_evidence(job, state, state.closed_before, may_learn=healthy)
         first = state.applied_before
         if first is None:
             first = database.row("ledger/oldest_period").period
@@ -56,18 +44,3 @@ def advance(job: Job) -> State:
             restated_from=None,
             parameters=msgspec.json.encode(parameters).decode(),
         )
-
-
-def _track_absences(job: Job, state: State, closed_before: int) -> None:
-    job.database.analyze(job.database.table("evidence"), "slot", "last_period")
-    job.database.execute(
-        "arms/absences",
-        first=_NEVER + 1 if state.applied_before is None else state.applied_before,
-        closed_before=closed_before,
-        never=_NEVER,
-        live_run=state.live_run,
-        absent_for=job.settings.calendar.periods_in(ABSENT_FOR),
-        missed_periods=MISSED_PERIODS,
-        owed_views=OWED_VIEWS,
-    )
-    job.database.execute("storage/swap", name="absences")

@@ -44,6 +44,24 @@ def share_checks(conflicts: list[str]) -> list[Check]:
     ]
 
 
+def tracking_check(job: Job, run: Run) -> Check:
+    rows = job.database.rows("publish/untracked", run_id=run.run_id, most=_CONFLICTS_SHOWN)
+    if not rows:
+        return Check("tracking", True, "No slot or arm is known to have lost its clicks.")
+    places = [
+        f'slot "{row.slot}"' + (f' for arm "{row.arm}"' if row.silent_arms == 1 < row.arms else "")
+        for row in rows
+    ]
+    more = f" and {rows[0].slots - len(rows):,} more slots" if rows[0].slots > len(rows) else ""
+    return Check(
+        "tracking",
+        False,
+        f"Views go on but clicks have stopped in {', '.join(places)}{more}. Shares there stay as "
+        "they were. Repair the tracking, pause the arm, or set checks.click_feed = false if this "
+        "is right.",
+    )
+
+
 def go_live(
     job: Job, state: State, run: Run, basis: Basis, pairs: int, message: str | None = None
 ) -> None:

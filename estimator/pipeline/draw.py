@@ -3,19 +3,25 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-import msgspec
 import numpy as np
 import pyarrow as pa
 
-from estimator.allocation import Allocation, allocate, prob_best
-from estimator.arrays import Floats, Ints
-from estimator.model import Parameters, believe
-from estimator.model.beliefs import Beliefs, Evidence
-from estimator.pipeline.history import read_run, read_shares, write_allocation, write_posterior
+from estimator.allocation import Allocation, prob_best
+from estimator.allocation.policy import allocate_live, bids
+from estimator.model import retirement
+from estimator.model.interface import Arms
+from estimator.pipeline import checkpoints
+from estimator.pipeline.history import (
+    read_posterior,
+    read_shares,
+    write_allocation,
+    write_posterior,
+)
 from estimator.pipeline.job import Job
+from estimator.pipeline.learn import learner_for
 from estimator.pipeline.pairs import Pairs, gather_pairs
-from estimator.settings.sections import AllocationSettings
-from estimator.storage import Database
+from estimator.pipeline.runs import Run
+from estimator.storage.state import read_state
 
 
 @dataclass(frozen=True)
@@ -25,18 +31,31 @@ class Drawn:
 
 
 def current_pairs(job: Job, listed: pa.Table | None) -> Pairs:
-    evidence = job.database.arrow("publish/evidence").drop_columns("last_period")
-    pairs = gather_pairs(evidence, listed)
+    database = job.database
+    pairs = checkpoints.current(database, read_state(database).applied_before)
     if listed is None:
-        pairs = pairs.with_live(~pairs.holds(job.database.arrow("arms/retired")))
-    return pairs
+        day = job.settings.calendar.periods_in(retirement.DAY)
+        return pairs.with_live(~retirement.retired(pairs.state, day))
+    every = gather_pairs(pairs.table(), listed=listed)
+    if (unknown := every.live & (every.state["views_seen"] == 0)).any():
+        waiting = every.take(unknown)
+        dormant = checkpoints.dormant_rows(database, pa.chunked_array([waiting.names()["arm"]]))
+        if (dormant := dormant.filter(waiting.locate(dormant) >= 0)).num_rows:
+            return gather_pairs(pairs.table(), dormant, listed=listed)
+    return every
 
 
-def published_pairs(database: Database, run_id: int, listed: pa.Table | None) -> Pairs:
-    """The evidence behind an earlier publication."""
-    columns = database.columns("evidence")
-    columns.remove("last_period")
-    return gather_pairs(read_run(database, "posterior_rows", run_id, columns), listed)
+def published_pairs(job: Job, run: Run, listed: pa.Table | None) -> Pairs:
+    """The evidence behind an earlier publication, which stands as of the period that it served."""
+    pairs = gather_pairs(read_posterior(job.database, run.run_id), listed=listed)
+    columns = {name: np.nan_to_num(column) for name, column in pairs.columns.items()}
+    return pairs.with_columns(
+        columns | {"period": np.full(len(pairs.slot), _period(job, run.as_of))}
+    )
+
+
+def _period(job: Job, as_of: datetime | None) -> float:
+    return job.settings.calendar.period_at(as_of) if as_of else 0.0
 
 
 def draw(
@@ -50,55 +69,40 @@ def draw(
     """Write the rows of every slot, or with `shard = (i, n)` of every nth slot from the ith."""
     settings, database = job.settings.allocation, job.database
     pairs.refuse_crowded_slots(settings.positions)
-    evidence = Evidence(pairs.slot, pairs.arm, pairs.live, pairs.sums)
-    learned = msgspec.json.decode(parameters or "{}", type=Parameters)
-    beliefs = believe(evidence, job.settings.model, learned)
+    learner = learner_for(job.settings)
+    learned = learner.restored(parameters)
+    beliefs = learner.model.predict(
+        pairs.state, Arms(int(_period(job, as_of)), pairs.live), learned
+    )
 
     mine = pairs.slot % shard[1] == shard[0]
-    live = np.flatnonzero(mine & pairs.live)
-    previous = None
+    live, served, step_base = np.flatnonzero(mine & pairs.live), None, None
     if settings.max_step and (base := database.row("publish/step_base", as_of=as_of).run_id):
-        previous = read_shares(database, base, pairs, settings.positions)[live]
-    allocation = allocate_live(settings, pairs, beliefs, live, previous)
+        step_base = read_shares(database, base, pairs, settings.positions)
+    untracked = beliefs.untracked is not None and beliefs.untracked.any()
+    if untracked and (last := read_state(database).live_run):
+        served = read_shares(database, last, pairs, settings.positions)
+    allocation = allocate_live(
+        settings, beliefs, pairs.slot, live, pairs.limits, served=served, step_base=step_base
+    )
     best = np.zeros(len(pairs.slot))
     if beliefs.sampled is beliefs.posterior:
         best[live] = allocation.thompson[allocation.position == 1]
     else:
-        best[live] = prob_best(beliefs.posterior.take(live), pairs.slot[live], _bids(pairs, live))
+        best[live] = prob_best(
+            beliefs.posterior.take(live), pairs.slot[live], bids(pairs.limits, live)
+        )
 
-    rows: Ints = np.flatnonzero(mine)
-    write_allocation(database, run_id, pairs, live, allocation)
-    write_posterior(database, run_id, pairs, rows, {**beliefs.columns, "prob_best": best})
-    return Drawn(len(rows), name_conflicts(pairs, allocation))
-
-
-def allocate_live(
-    settings: AllocationSettings,
-    pairs: Pairs,
-    beliefs: Beliefs,
-    live: Ints,
-    previous: Floats | None,
-) -> Allocation:
-    """Shares for the pairs numbered in `live`, whose last shares were `previous`."""
-    limits = {name: column[live] for name, column in pairs.limits.items()}
-    explore = beliefs.explore
-    if settings.explore is not None:
-        explore = np.full_like(explore, settings.explore)
-    return allocate(
-        beliefs.sampled.take(live),
-        pairs.slot[live],
-        explore=explore,
-        positions=settings.positions,
-        bid=_bids(pairs, live),
-        min_share=limits.get("min_share"),
-        max_share=limits.get("max_share"),
-        previous=previous,
-        max_step=settings.max_step,
+    low, high = beliefs.coming.interval()
+    explore = (
+        beliefs.explore[pairs.slot] if settings.explore is None else 0 * best + settings.explore
     )
-
-
-def _bids(pairs: Pairs, live: Ints) -> Floats | None:
-    return np.nan_to_num(pairs.limits["bid"][live], nan=1) if "bid" in pairs.limits else None
+    columns = {"mean": beliefs.coming.mean(), "mean_low": low, "mean_high": high}
+    columns |= {**beliefs.columns, "prob_best": best, "explore": explore}
+    rows = np.flatnonzero(mine)
+    write_allocation(database, run_id, pairs, live, allocation)
+    write_posterior(database, run_id, pairs, rows, columns)
+    return Drawn(len(rows), name_conflicts(pairs, allocation))
 
 
 def name_conflicts(pairs: Pairs, allocation: Allocation) -> list[str]:

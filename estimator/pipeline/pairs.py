@@ -1,5 +1,7 @@
 """Every slot and arm in play, as arrays in the order of their names."""
 
+from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -10,6 +12,8 @@ import pyarrow.compute as pc
 from estimator.arrays import Bools, Floats, Ints
 from estimator.errors import EstimatorError
 from estimator.limits import MAX_ARMS_PER_SLOT, MAX_PLACINGS_PER_SLOT
+from estimator.model.factors import Layout
+from estimator.model.interface import State
 from estimator.pipeline.arms import LIMIT_COLUMNS
 
 
@@ -20,7 +24,10 @@ def _names(*columns: pa.ChunkedArray) -> pa.Array:
 
 def _codes(column: pa.ChunkedArray, names: pa.Array) -> Ints:
     """-1 for a name that is null or unknown."""
-    return np.asarray(pc.index_in(column, value_set=names).fill_null(-1), dtype=np.int64)
+    if pa.types.is_dictionary(column.type):
+        whole = column.combine_chunks()
+        return _codes(whole.dictionary, names).take(np.asarray(whole.indices))
+    return np.asarray(pc.index_in(column.cast(pa.string()), names).fill_null(-1), dtype=np.int64)
 
 
 def floats(column: pa.ChunkedArray) -> Floats:
@@ -32,11 +39,32 @@ def floats(column: pa.ChunkedArray) -> Floats:
 class Pairs:
     slot_names: pa.Array
     arm_names: pa.Array
-    slot: Ints
-    arm: Ints
     live: Bools
-    sums: dict[str, Floats]
+    state: State  # its layout holds each pair's codes in those names
     limits: dict[str, Floats]  # those of LIMIT_COLUMNS that any arm sets; NaN where unset
+
+    @classmethod
+    def of(cls, rows: pa.Table) -> "Pairs":
+        """The inverse of `table`."""
+        slot, arm = (rows[name].combine_chunks() for name in ("slot", "arm"))
+        layout = Layout(*(np.asarray(x.indices, dtype=np.int64) for x in (slot, arm)))
+        state = State(layout, {name: floats(rows[name]) for name in rows.column_names[2:]})
+        return cls(slot.dictionary, arm.dictionary, np.ones(len(layout), dtype=bool), state, {})
+
+    def table(self) -> pa.Table:
+        return pa.table(self.names() | {k: v for k, v in self.columns.items() if v.any()})
+
+    @property
+    def slot(self) -> Ints:
+        return self.state.layout.slot.key
+
+    @property
+    def arm(self) -> Ints:
+        return self.state.layout.arm.key
+
+    @property
+    def columns(self) -> Mapping[str, Floats]:
+        return self.state.columns
 
     @cached_property
     def _keys(self) -> Ints:
@@ -57,7 +85,7 @@ class Pairs:
         found[places[places >= 0]] = True
         return found
 
-    def names(self, rows: Ints) -> dict[str, pa.Array]:
+    def names(self, rows: Ints | Bools | slice = slice(None)) -> dict[str, pa.Array]:
         return {
             "slot": pa.DictionaryArray.from_arrays(
                 self.slot[rows].astype(np.int32), self.slot_names
@@ -67,6 +95,14 @@ class Pairs:
 
     def with_live(self, live: Bools) -> "Pairs":
         return replace(self, live=live)
+
+    def with_columns(self, columns: Mapping[str, Floats]) -> "Pairs":
+        return replace(self, state=State(self.state.layout, columns))
+
+    def take(self, rows: Bools) -> "Pairs":
+        columns, limits = ({k: v[rows] for k, v in x.items()} for x in (self.columns, self.limits))
+        state = State(Layout(self.slot[rows], self.arm[rows]), columns)
+        return replace(self, live=self.live[rows], state=state, limits=limits)
 
     def refuse_crowded_slots(self, positions: int) -> None:
         sizes = np.bincount(self.slot[self.live], minlength=1)
@@ -80,35 +116,38 @@ class Pairs:
             )
 
 
-def gather_pairs(evidence: pa.Table, listed: pa.Table | None = None) -> Pairs:
-    """`evidence` holds slot, arm and sums. With no list, every pair is live."""
-    tables = [evidence] if listed is None else [evidence, listed]
+def gather_pairs(*evidence: pa.Table, listed: pa.Table | None = None) -> Pairs:
+    """Each table of `evidence` holds slot, arm and numbers; a number that none gives is 0.
+
+    With no list, every pair is live.
+    """
+    tables = evidence if listed is None else [*evidence, listed]
     slot_names = _names(*(table["slot"] for table in tables))
     arm_names = _names(*(table["arm"] for table in tables))
     if listed is not None and not len(slot_names):
         slot_names = pa.array(["default"])
     width = max(len(arm_names), 1)
-    seen = _codes(evidence["slot"], slot_names) * width + _codes(evidence["arm"], arm_names)
-    if listed is None:
-        order = np.argsort(seen)
-        keys, live, limits = seen[order], np.ones(len(seen), dtype=bool), {}
-    else:
-        wanted, rows = _expand(listed, slot_names, arm_names)
-        keys = np.union1d(seen, wanted)
-        order, row = _source_rows(keys, seen), _source_rows(keys, wanted)
-        row = np.append(rows, -1)[row]
+    seen = [_codes(t["slot"], slot_names) * width + _codes(t["arm"], arm_names) for t in evidence]
+    wanted, rows = _expand(listed, slot_names, arm_names) if listed else (seen[0][:0], seen[0][:0])
+    keys = np.sort(np.concatenate([*seen, wanted]))
+    keys = keys[np.diff(keys, prepend=-1) > 0]
+    live, limits = np.ones(len(keys), dtype=bool), {}
+    if listed is not None:
+        row = np.append(rows, -1)[_source_rows(keys, wanted)]
         live = np.append(np.asarray(listed["live"]), False)[row]
         limits = {
             name: np.append(floats(listed[name]), np.nan)[row]
             for name in LIMIT_COLUMNS
             if listed[name].null_count < listed.num_rows
         }
-    sums = {
-        name: np.append(floats(evidence[name]), 0)[order]
-        for name in evidence.column_names
-        if name not in ("slot", "arm")
-    }
-    return Pairs(slot_names, arm_names, keys // width, keys % width, live, sums, limits)
+    columns: dict[str, Floats] = defaultdict(lambda: np.zeros(len(keys)))
+    for table, given in zip(evidence, seen, strict=True):
+        if numbers := [name for name in table.column_names if name not in ("slot", "arm")]:
+            places = np.searchsorted(keys, given)
+            for name in numbers:
+                columns[name][places] = floats(table[name])
+    state = State(Layout(keys // width, keys % width), dict(columns))
+    return Pairs(slot_names, arm_names, live, state, limits)
 
 
 def _source_rows(keys: Ints, given: Ints) -> Ints:
@@ -125,3 +164,6 @@ def _expand(listed: pa.Table, slot_names: pa.Array, arm_names: pa.Array) -> tupl
     slots = np.append(np.repeat(np.arange(len(slot_names)), len(everywhere)), slot[own])
     rows = np.append(np.tile(everywhere, len(slot_names)), own)
     return slots * len(arm_names) + arm[rows], rows
+
+
+NO_PAIRS = gather_pairs(pa.schema({"slot": pa.string(), "arm": pa.string()}).empty_table())

@@ -6,6 +6,7 @@ import json
 from typing import TYPE_CHECKING
 
 from msgspec import structs
+from sqlalchemy import select
 
 from estimator.errors import HeldError, PinnedError
 from estimator.pipeline.advance import advance, evidence_digest
@@ -17,6 +18,7 @@ from estimator.pipeline.commit import (
     record_checks,
     share_checks,
     summarise,
+    tracking_check,
 )
 from estimator.pipeline.digests import digest
 from estimator.pipeline.export import export_parquet
@@ -63,11 +65,16 @@ def publish(job: Job) -> None:
     recovered = live and database.row("checks/last_runs", most=1).status != "published"
     if live and Basis.of(live) == basis and not recovered:
         job.summary.run_id, job.summary.as_of = live.run_id, live.as_of
-    elif listed is None and not database.row("publish/has_evidence").found:
+    elif listed is None and not _has_evidence(job, state):
         _wait_for_events(job)
     else:
         _publish_new_evidence(job, state, feed, basis, listed)
     export_parquet(job)
+
+
+def _has_evidence(job: Job, state: State) -> bool:
+    any_row = select(job.database.core("evidence", "pair")).limit(1)
+    return state.applied_before is not None and bool(job.database.rows(any_row))
 
 
 def _wait_for_events(job: Job) -> None:
@@ -94,7 +101,7 @@ def _publish_new_evidence(
             if shards:
                 delete_history(database, [run.run_id])
             drawn = draw(job, run.run_id, current_pairs(job, listed), basis.parameters, basis.as_of)
-        checks = share_checks(drawn.conflicts)
+        checks = [*share_checks(drawn.conflicts), tracking_check(job, run)]
         record_checks(job, run, feed.checks + checks)
         change_state(database, state, checked_totals=feed.memory)
         go_live(job, state, run, basis, drawn.pairs)
@@ -110,7 +117,7 @@ def draw_shard(job: Job, shard: int, shards: int) -> None:
     database = job.database
     with database.transaction():
         state, run = read_state(database), open_run(database)
-        if run is None or state.pinned_run or not database.row("publish/has_evidence").found:
+        if run is None or state.pinned_run or not _has_evidence(job, state):
             return
         if state.applied != evidence_digest(job, state):
             return
@@ -155,7 +162,7 @@ def _publish_new_arms(job: Job, state: State, live: Run, basis: Basis, listed: p
     from estimator.pipeline.draw import draw, published_pairs
 
     with job.database.transaction():
-        run, pairs = ensure_run(job), published_pairs(job.database, live.run_id, listed)
+        run, pairs = ensure_run(job), published_pairs(job, live, listed)
         drawn = draw(job, run.run_id, pairs, live.parameters, live.as_of)
         old_evidence = structs.replace(Basis.of(live), arms_digest=basis.arms_digest, revision=None)
         message = f"The arms changed; published from the evidence of run {live.run_id}."

@@ -1,7 +1,5 @@
 """Publishing an earlier run again, less the arms that have since retired."""
 
-from dataclasses import replace
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -10,12 +8,18 @@ from msgspec import structs
 from estimator.allocation import reallocate
 from estimator.arrays import Bools
 from estimator.errors import EstimatorError
+from estimator.pipeline.advance import advance
 from estimator.pipeline.arms import LIMIT_COLUMNS
 from estimator.pipeline.commit import Basis, go_live, note_moves, summarise
 from estimator.pipeline.digests import digest
 from estimator.pipeline.draw import Drawn, current_pairs, draw, name_conflicts, published_pairs
 from estimator.pipeline.export import export_parquet
-from estimator.pipeline.history import read_run, read_shares, write_allocation, write_posterior
+from estimator.pipeline.history import (
+    read_posterior,
+    read_shares,
+    write_allocation,
+    write_posterior,
+)
 from estimator.pipeline.job import Job
 from estimator.pipeline.pairs import Pairs, gather_pairs
 from estimator.pipeline.publish import current_basis
@@ -36,6 +40,8 @@ def roll_back(job: Job, run_id: int | None) -> None:
     database = job.database
     with database.transaction():
         state = read_state(database)
+        if state.recompute:  # until then, nothing says which arms are live
+            state = advance(job)
         served = state.pinned_run or state.live_run
         run_id = run_id or database.row("publish/previous_publication", run_id=served).run_id
         target = find_run(database, run_id)
@@ -91,15 +97,15 @@ def _columns(database: Database, table: str) -> list[str]:
 
 
 def _run_pairs(database: Database, run_id: int) -> Pairs:
-    """A run's whole posterior, with every number carried as a sum."""
-    columns = _columns(database, "posterior_rows")
-    pairs = gather_pairs(read_run(database, "posterior_rows", run_id, columns))
-    pairs.limits.update({name: pairs.sums.pop(name) for name in LIMIT_COLUMNS})
-    return pairs.with_live(pairs.sums.pop("live") > 0)
+    """A run's whole posterior."""
+    pairs = gather_pairs(read_posterior(database, run_id))
+    columns = dict(pairs.columns)
+    pairs.limits.update({name: columns.pop(name) for name in LIMIT_COLUMNS})
+    return pairs.with_live(columns.pop("live") > 0).with_columns(columns)
 
 
 def _names(pairs: Pairs, which: Bools | slice) -> pa.Table:
-    names = pairs.names(np.arange(len(pairs.slot))[which])
+    names = pairs.names(which)
     return pa.table({key: column.cast(pa.string()) for key, column in names.items()})
 
 
@@ -135,23 +141,17 @@ def _share_out(
     limits = {name: pairs.limits[name][rows] for name in ("min_share", "max_share")}
     allocation = reallocate(shares, pairs.slot[rows], **limits)
     write_allocation(database, run_id, pairs, rows, allocation)
-    best = pairs.sums["prob_best"] * pairs.live
+    best = pairs.columns["prob_best"] * pairs.live
     best = np.where(np.bincount(pairs.slot, best)[pairs.slot] > 0, best, pairs.live)
     np.divide(best, np.bincount(pairs.slot, best)[pairs.slot], out=best, where=pairs.live)
-    write_posterior(database, run_id, pairs, np.flatnonzero(which), {"prob_best": best})
+    write_posterior(
+        database, run_id, pairs, np.flatnonzero(which), {**pairs.columns, "prob_best": best}
+    )
     return name_conflicts(pairs, allocation)
 
 
 def _draw_unserved(job: Job, target: Run, run_id: int, unserved: pa.Table) -> Drawn:
     """From the earlier run's evidence alone, since what came after it is in doubt."""
-    pairs = published_pairs(job.database, target.run_id, unserved)
-    rows = np.isin(pairs.slot, pairs.slot[pairs.live])
-    pairs = replace(
-        pairs,
-        slot=pairs.slot[rows],
-        arm=pairs.arm[rows],
-        live=pairs.live[rows],
-        sums={name: column[rows] for name, column in pairs.sums.items()},
-        limits={name: column[rows] for name, column in pairs.limits.items()},
-    )
+    pairs = published_pairs(job, target, unserved)
+    pairs = pairs.take(np.isin(pairs.slot, pairs.slot[pairs.live]))
     return draw(job, run_id, pairs, target.parameters, target.as_of)

@@ -8,7 +8,7 @@ from importlib.resources import files
 
 from jinja2 import Environment, StrictUndefined
 
-from estimator.analysis import wording
+from estimator import wording
 from estimator.report import charts
 from estimator.report.contents import COLOURED_ARMS, Contents, Slot
 from estimator.settings import Settings

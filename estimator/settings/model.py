@@ -56,8 +56,12 @@ class ModelSettings(Struct, frozen=True, kw_only=True):
 
     @property
     def pools(self) -> bool:
-        """Whether the prior comes from pooling, so that each pair can have its own discount."""
+        """Whether the prior comes from pooling all slots and arms."""
         return self.method == "learned" and self.prior is None and not self.takes_rewards
+
+    @property
+    def discounts_each_pair(self) -> bool:
+        return self.pools and self.discount is None and self.half_life is None
 
     def fixed_discount(self, period: timedelta) -> float | None:
         """The discount that the user set, or None where it is to be learned."""

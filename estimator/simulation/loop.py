@@ -101,7 +101,7 @@ class _Log:
         if (ages := len(world.delays)) > 1:
             parts = self._rng.multinomial(batch.clicks.astype(int), world.delays)
             self._due[period + np.arange(ages), np.arange(ages), batch.pair[:, None]] = parts
-            batch = replace(batch, clicks=parts[:, 0] + 0.0, late=self._due[period, 1:])
+            batch = replace(batch, clicks=parts[:, 0].astype(float), late=self._due[period, 1:])
         if world.bots is not None:
             views, clicks = logged = world.bots[period].copy()
             logged[:, batch.pair] += batch.views, batch.clicks

@@ -1,16 +1,21 @@
--- One row per cell of the sample, or of `query`, from the period `first` on. Slots and arms are
--- numbered in the order of their names, and rows are sorted, so that every engine gives the same.
+-- The cells to learn from: those of the slots with the most views, or of one slot. Slots and arms
+-- are numbered in the order of their names, and rows are sorted, so that every engine gives the same.
+WITH chosen AS (
+    SELECT slot
+    FROM {{ schema }}.cells
+    WHERE period BETWEEN {{ first }} AND {{ last }}
+        {% if slot is not none %}AND slot = {{ slot }}{% endif %}
+
+    GROUP BY slot
+    ORDER BY sum(views) DESC, slot
+    LIMIT {{ most }}
+)
+
 SELECT
     period,
     dense_rank() OVER (ORDER BY slot) - 1 AS slot,
     dense_rank() OVER (ORDER BY arm) - 1 AS arm,
-    position,
-    repeat,
-    CAST(sum(views) AS DOUBLE PRECISION) AS views,
-    sum(clicks) AS clicks,
-    sum(spread) AS spread
-FROM {% if query %}({{ query }}) AS cells{% else %}{{ schema }}.sampled_cells{% endif %}
-
-WHERE period >= {{ first }}
-GROUP BY period, slot, arm, position, repeat
+    position, repeat, views, clicks, spread
+FROM {{ schema }}.cells
+WHERE period BETWEEN {{ first }} AND {{ last }} AND slot IN (SELECT slot FROM chosen)
 ORDER BY 1, 2, 3, 4, 5

@@ -1,7 +1,15 @@
 """Numbers, times and names as they read in a sentence."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime, tzinfo
+from typing import Any
+
+_VERDICTS = {
+    "burst": "That burst is set aside, unless it recurs.",
+    "doubted": "That is set aside until the other arms show whether they moved too.",
+    "silent": "Its click tracking looks broken, so that is set aside.",
+    "changed": "That is taken for a lasting change.",
+}
 
 
 def moment(time: datetime, zone: tzinfo) -> str:
@@ -41,3 +49,11 @@ def per_view(value: float, takes_rewards: bool) -> str:
     if not takes_rewards:
         return percent(value)
     return f"{value:,.2f}" if abs(value) >= 100 else f"{value:.4g}"
+
+
+def surprise_text(row: Mapping[str, Any], when: str) -> str:
+    """Of a row of `surprises`."""
+    return (
+        f"{counted(row['views'], 'view')} at {when} brought {counted(row['clicks'], 'click')}, "
+        f"where about {roughly(row['clicks_due'])} were due. {_VERDICTS[row['kind']]}"
+    )

@@ -1,1 +1,0 @@
-SELECT slot, arm FROM {{ schema }}.absences WHERE retired

@@ -1,2 +1,0 @@
--- One row.
-SELECT count(*) AS cells FROM {{ schema }}.cells WHERE period = {{ period }}

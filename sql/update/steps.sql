@@ -1,0 +1,9 @@
+-- One row per slot and arm: what the model has decided for the period that `recurrence` applies.
+CREATE TEMPORARY TABLE steps (
+    pair INTEGER,
+    slot {{ engine.id_type() }},
+    arm {{ engine.id_type() }},
+    discount DOUBLE PRECISION,  -- 1 / (1 + drift × clicks held), unless the settings fix it
+    weight DOUBLE PRECISION,    -- 1 / (1 + luck × clicks), and 0 for a period that is set aside
+    exposure DOUBLE PRECISION   -- for position, fatigue, and clicks that are yet to come in
+)
