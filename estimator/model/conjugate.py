@@ -10,7 +10,7 @@ from estimator.arrays import Floats
 from estimator.model import exploring
 from estimator.model.discount import FIRST_DISCOUNT, learn_discount
 from estimator.model.families import FAMILIES
-from estimator.model.interface import Arms, Beliefs, Counts, Sample, State, recur
+from estimator.model.interface import Arms, Beliefs, Counts, Sample, State, fading, recur
 from estimator.model.parameters import Parameters
 from estimator.model.sample import squares
 from estimator.model.trends import cycle_length
@@ -34,7 +34,7 @@ class Conjugate:
         return replace(previous, discount=discount or FIRST_DISCOUNT)
 
     def step(self, state: State, counts: Counts, parameters: Parameters) -> State:
-        discount = _fading(state, counts.period, parameters)
+        discount = fading(state, counts.period, parameters.discount or 1)
         after = recur(state, discount, np.ones(len(discount)), counts.clicks, counts.views)
         columns = {
             "effective_gamma": discount * state["effective_gamma"] + counts.effective_views,
@@ -46,19 +46,19 @@ class Conjugate:
             old = state["spread"] + squares(state["alpha"], state["gamma"], centre)
             new = counts.spread + squares(counts.clicks, counts.views, centre)
             columns["spread"] = discount * old + new
-        if self.settings.method == "learned":
+        if self.settings.method == "learned" and counts.views.any():
             taught = counts.views * _TYPICAL_CTR if self.settings.takes_rewards else counts.clicks
             columns["slot_clicks"] = exploring.slot_clicks(state, taught)
         return after | columns
 
     def predict(self, state: State, arms: Arms, parameters: Parameters) -> Beliefs:
         slot, family = state.layout.slot, FAMILIES[self.settings.family]
-        fading = _fading(state, arms.period - 1, parameters)
-        stored = {name: fading * state[name] for name in _SUMS}
+        faded = fading(state, arms.period - 1, parameters.discount or 1)
+        stored = {name: faded * state[name] for name in _SUMS}
         sums = {**stored, "gamma": stored["effective_gamma"]}
         prior = self.settings.prior or family.learn_prior(slot.key, sums)
         posterior, columns = family.posterior(sums, prior)
-        ones = np.ones(len(fading))
+        ones = np.ones(len(faded))
         columns |= stored | {"discount": ones * (parameters.discount or 1), "weight": ones}
         if self.settings.family == "gamma_poisson":
             columns["prior_alpha"], columns["prior_gamma"] = (
@@ -75,16 +75,8 @@ class Conjugate:
         clicks = slot.spread(slot.highest(state["slot_clicks"])) + 0 * ones
         known = sums["gamma"] * _TYPICAL_CTR if self.settings.takes_rewards else sums["alpha"]
         doubt, change = 1 / (np.maximum(known, 0) + 1), 1 - (parameters.discount or 1)
-        worth = exploring.worth_exploring(doubt, clicks, change) / doubt
-        sampled, drawn = exploring.draws(posterior, worth)
+        sampled, drawn = exploring.draws(posterior, [(doubt, clicks)], change)
         explore = exploring.even_spread(state.layout, arms.live, clicks, clicks, change)
         return Beliefs(
             posterior, posterior, sampled, explore, columns | drawn | {"slot_clicks": clicks}
         )
-
-
-def _fading(state: State, period: int, parameters: Parameters) -> Floats:
-    """The discount over the time since each pair's sums stood. A new pair counts as a period old."""
-    gap = np.maximum(period - state["period"], 0)
-    fresh = (state["gamma"] == 0) & (state["alpha"] == 0)
-    return np.power(parameters.discount or 1, np.where(fresh, 1, gap))

@@ -7,6 +7,8 @@ takes the highest. So a draw is the mean, plus a bonus, plus less noise than the
 The values were tuned on the arena's tuning seeds, and regret is flat around each of them.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from estimator.arrays import Bools, Floats
@@ -14,13 +16,14 @@ from estimator.model.distributions import Distribution
 from estimator.model.factors import Layout
 from estimator.model.interface import State
 
-OPTIMISM = 0.82  # the bonus, in deviations of the doubt that is worth exploring
+OPT2, NOISE2, TURN = 0.4, 0.7, 1.0
+OPTIMISM = 1.05  # the bonus, in deviations of the doubt that is worth exploring
 NOISE = 0.41  # the draws' deviation, in the same units: it keeps shares steady, and splits ties
 HORIZON = 300  # the periods for which a lesson is taken to pay, where nothing changes
 PAYBACK = 6.0  # how many times over its life's traffic must settle a doubt, for half of it to count
-FLOOD = 30.0  # the same for one period's, past which a smaller share teaches as much
-WATCH = 0.2  # the worth of noticing that a losing arm has changed, over the cost of looking
-STREAM = 6.0  # the clicks in which a change shows at once, so that no watch needs more
+FLOOD = 10.0  # the same for one period's, past which a smaller share teaches as much
+WATCH = 0.3  # the worth of noticing that a losing arm has changed, over the cost of looking
+STREAM = 10.0  # the clicks in which a change shows at once, so that no watch needs more
 LEAST_EXPLORE, MOST_EXPLORE = 0.0001, 0.02
 
 _PACE = 1 / 12  # the weight of the newest period in a slot's clicks
@@ -33,19 +36,18 @@ def slot_clicks(state: State, clicks: Floats) -> Floats:
     return slot.spread(np.where(before > 0, before + _PACE * (now - before), now)) + 0 * clicks
 
 
-def worth_exploring(doubt: Floats, clicks: Floats, change: float) -> Floats:
-    """The part of a variance of log CTR that it pays to explore.
-
-    `clicks` could be spent on it in a period, and `change` is the rate at which lessons go stale.
-    """
-    gain = doubt * (clicks + 0.01)
-    return doubt * gain / (gain + PAYBACK * (1 / HORIZON + change)) / np.sqrt(1 + gain / FLOOD)
-
-
-def draws(posterior: Distribution, worth: Floats) -> tuple[Distribution, dict[str, Floats]]:
-    """`worth` is the part of the posterior's variance that it pays to explore."""
-    worth = np.maximum(worth, 1e-4)
-    optimism, sharpening = OPTIMISM * np.sqrt(worth), 1 / (NOISE**2 * worth)
+def draws(
+    posterior: Distribution, doubts: Sequence[tuple[Floats, Floats]], change: float
+) -> tuple[Distribution, dict[str, Floats]]:
+    """`doubts` are the parts of a variance of log CTR, each with the clicks that could be spent on
+    it in a period. `change` is the rate at which lessons go stale."""
+    gains = [doubt * (clicks + 0.01) for doubt, clicks in doubts]
+    slow = PAYBACK * (1 / HORIZON + change)
+    worth = sum(doubt * gain / (gain + slow) for (doubt, _), gain in zip(doubts, gains, strict=True))
+    reach = np.sqrt(np.maximum(worth / sum(doubt for doubt, _ in doubts), 1e-4))
+    flooded = sum(gains) / (sum(gains) + FLOOD)
+    optimism = reach * (OPTIMISM + flooded * (OPT2 - OPTIMISM))
+    sharpening = (reach * (NOISE + flooded * (NOISE2 - NOISE))) ** -2
     sampled = posterior.raised(optimism).sharpened(sharpening)
     return sampled, {"optimism": optimism, "sharpening": sharpening}
 

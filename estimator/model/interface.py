@@ -83,3 +83,9 @@ def recur(state: State, discount: Floats, weight: Floats, clicks: Floats, views:
         "weight": weight,
         "counted_views": views,
     }
+
+
+def fading(state: State, period: int, discount: float) -> Floats:
+    """A shared discount, over the periods since each pair's sums stood."""
+    new = (state["gamma"] == 0) & (state["alpha"] == 0)
+    return np.power(discount, np.where(new, 1, np.maximum(period - state["period"], 0)))

@@ -8,7 +8,7 @@ import numpy as np
 from estimator.arrays import Floats
 from estimator.model import exploring, fitting, surprises, tracking, trends
 from estimator.model.distributions import Beta, Gamma
-from estimator.model.interface import Arms, Beliefs, Counts, Sample, State, recur
+from estimator.model.interface import Arms, Beliefs, Counts, Sample, State, fading, recur
 from estimator.model.parameters import Parameters
 from estimator.model.pooling import Evidence, Pooled, arms_variance, pool, rough_prior
 from estimator.model.readings import FAINT
@@ -34,13 +34,12 @@ class Learned:
     def step(self, state: State, counts: Counts, parameters: Parameters) -> State:
         fixed, ones = self.settings.fixed_discount(self.period), np.ones(len(state.layout))
         clicks, views = counts.clicks, counts.effective_views
-        if fixed is None and not (views.any() or clicks.any()):
-            # The doubt that time alone brings is added when next it is needed.
-            return recur(state, ones, ones, clicks, views)
+        if not (counts.views.any() or clicks.any()):
+            return self._idle(state, counts.period)
+        discount = None if fixed is None else fading(state, counts.period, fixed)
         state, gap, freshness = self._brought_to(state, counts.period, parameters)
         prior, typical = self._prior(state, freshness, parameters)
         drift = {name: rate * gap for name, rate in parameters.drifts.items()}
-        discount = None if fixed is None else fixed ** np.maximum(gap, 1)
         ahead = tracking.forecast(state, prior, drift, discount)
 
         period = _expected(state, counts, prior, typical, ahead, parameters)
@@ -78,10 +77,9 @@ class Learned:
 
     def predict(self, state: State, arms: Arms, parameters: Parameters) -> Beliefs:
         fixed, layout = self.settings.fixed_discount(self.period), state.layout
-        state, gap, freshness = self._brought_to(state, arms.period, parameters)
         if fixed is not None:
-            fading = fixed ** np.maximum(gap - 1, 0)
-            state |= {name: fading * state[name] for name in ("alpha", "gamma", "effective_gamma")}
+            state = self._idle(state, arms.period - 1)
+        state, gap, freshness = self._brought_to(state, arms.period, parameters)
         clicks, views = state["alpha"], state["effective_gamma"]
         prior = self._prior(state, freshness, parameters)[0]
         ahead = tracking.forecast(state, prior, {n: q * gap for n, q in parameters.drifts.items()})
@@ -99,8 +97,9 @@ class Learned:
         columns["prob_jumped"] = np.array([0, parameters.lasting, parameters.lasting, 0, 1]).take(
             state["surprise"].astype(np.int64)
         )
-        for name, unset in (("discount", fixed or 1), ("weight", 1)):
-            columns[name] = np.where(views > 0, columns[name], unset)
+        new = state["discount"] == 0
+        columns["discount"] = np.where(new | (fixed is not None), fixed or 1, state["discount"])
+        columns["weight"] = np.where(new, 1, state["weight"])
         mean = columns["factor"] * (columns["prior_alpha"] + clicks)
         mean /= columns["prior_gamma"] + state["gamma"]
         doubt = pooled.own_doubt + pooled.shared_doubt
@@ -114,13 +113,20 @@ class Learned:
         )
         here = columns["slot_clicks"]
         everywhere = np.maximum(layout.arm.total(here * arms.live), here)
-        stale_rate = float(drift) + parameters.turnover
-        worthwhile = exploring.worth_exploring(pooled.own_doubt, here, stale_rate)
-        worthwhile += exploring.worth_exploring(pooled.shared_doubt, everywhere, stale_rate)
-        sampled, drawn = exploring.draws(posterior, worthwhile / doubt)
+        doubts = (pooled.own_doubt, here), (pooled.shared_doubt, everywhere)
+        sampled, drawn = exploring.draws(posterior, doubts, float(drift) + exploring.TURN * parameters.turnover)
         explore = exploring.even_spread(layout, arms.live, here, everywhere, float(drift))
         untracked, doubted = (state["surprise"] == kind for kind in (Kind.SILENT, Kind.DOUBTED))
         return Beliefs(posterior, coming, sampled, explore, columns | drawn, untracked, doubted)
+
+    def _idle(self, state: State, period: int) -> State:
+        """The doubt that time alone brings is added when next it is needed. A set discount is not."""
+        ones, fixed = np.ones(len(state.layout)), self.settings.fixed_discount(self.period)
+        if fixed is None:
+            return recur(state, ones, ones, 0 * ones, 0 * ones)
+        discount = fading(state, period, fixed)
+        after = recur(state, discount, ones, 0 * ones, 0 * ones)
+        return after | {"effective_gamma": discount * state["effective_gamma"], "period": ones * period}
 
     def _brought_to(
         self, state: State, period: int, parameters: Parameters
@@ -194,7 +200,7 @@ def _recurrence_columns(
     factor = np.where(weighty, gamma / np.maximum(views, FAINT), 1)
     slot = state.layout.slot
     return {
-        name: state[name] for name in ("alpha", "gamma", "spread", "discount", "weight", "age")
+        name: state[name] for name in ("alpha", "gamma", "spread", "age")
     } | {
         "effective_gamma": views,
         "factor": factor,

@@ -214,7 +214,7 @@ def test_shares_that_do_not_tile_are_never_published(project, monkeypatch, wrong
     project.run()
     before = live(project)
     project.write("events/2.csv", traffic([1]))
-    monkeypatch.setattr("estimator.pipeline.draw.allocate", faulty)
+    monkeypatch.setattr("estimator.allocation.policy.allocate", faulty)
     with pytest.raises(EstimatorError, match="slot x do not tile"):
         project.run()
     assert live(project) == before

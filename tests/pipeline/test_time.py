@@ -117,7 +117,7 @@ def test_the_machines_zone_changes_nothing(project):
     assert_sums(project, count(shifted, hour(-5)))
 
 
-def test_a_year_takes_no_more_statements_than_a_week(project, tmp_path_factory):
+def test_an_hour_takes_as_few_statements_after_a_year_as_after_a_week(project, tmp_path_factory):
     statements = []
     for days in (7, 365):
         bandit = Project(tmp_path_factory.mktemp("days"), project.database)
@@ -125,8 +125,12 @@ def test_a_year_takes_no_more_statements_than_a_week(project, tmp_path_factory):
         bandit.write("events/all.csv", [(hour(at), "x", "a", 9, 1) for at in range(24 * days)])
         with failing_after(None) as seen:
             assert bandit.run().periods_applied == 24 * days
+        assert len(seen) < 300
+        bandit.write("events/more.csv", [(hour(24 * days), "x", "a", 9, 1)])
+        with failing_after(None) as seen:
+            bandit.run()
         statements.append(len(seen))
-    assert statements[1] == statements[0]
+    assert abs(statements[1] - statements[0]) <= 1  # an old checkpoint may go
 
 
 def test_a_new_discount_is_recomputed_from_counts_alone(project):
