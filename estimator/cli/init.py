@@ -8,18 +8,23 @@ from estimator.cli.options import config_option, format_option
 from estimator.cli.output import print_rows, say
 from estimator.errors import SettingsError
 from estimator.settings import config_path, load_settings
-from estimator.settings.source import Expression
+from estimator.settings.source import Expression, Location
 from estimator.sources import file_events, list_files
 from estimator.sources.drafting import draft
 from estimator.sources.files import scratch_database
+from estimator.sources.names import listed
+from estimator.storage import Sql
 
 _REQUIRED = ("time", "arm", "clicks")
+_ROWS_TRIED = 10_000
 
 
 @click.command()
 @click.argument("source", nargs=-1, required=True, metavar="SOURCE")
 @click.option("--database", metavar="URL", help="Where the table lives, and the bandit will.")
 @click.option("--encoding", metavar="NAME", help="For files that are not Unicode, such as cp932.")
+@click.option("--columns", metavar="A,B,C", help="Names the columns of files that have no header.")
+@click.option("--sheet", metavar="NAME", help="For workbooks with several sheets of rows.")
 @click.option("--force", is_flag=True, help="Replace the settings file if there is one.")
 @config_option
 @format_option
@@ -27,6 +32,8 @@ def command(
     source: tuple[str, ...],
     database: str | None,
     encoding: str | None,
+    columns: str | None,
+    sheet: str | None,
     force: bool,
     config: Path | None,
     output_format: str,
@@ -43,7 +50,9 @@ def command(
     file = config_path(config)
     if file.exists() and not force:
         raise SettingsError(f"{file} exists. Edit it, or add --force to replace it.")
-    text, guess, hid_password = draft(source[0], database, encoding, file.parent)
+    names = tuple(name.strip() for name in columns.split(",")) if columns else None
+    saved_as = Location(encoding=encoding, columns=names, sheet=sheet)
+    text, guess, hid_password = draft(source[0], database, saved_as, file.parent)
     file.parent.mkdir(parents=True, exist_ok=True)
     file.write_text(text, encoding="utf-8")
     rows = [
@@ -59,8 +68,7 @@ def command(
             "ESTIMATOR_DATABASE_URL; for Trino, in an Airflow connection or in source.database."
         )
     if missing := [key for key in _REQUIRED if key in guess.doubts.keys() - guess.mappings.keys()]:
-        more = ", ..." if len(guess.columns) > 30 else ""
-        say(f"The columns are: {', '.join(guess.columns[:30])}{more}.")
+        say(f"The columns are: {listed(guess.columns)}.")
         say(f"Wrote {file}. Fill in {' and '.join(missing)}, then: estimator run")
     elif problem := _first_problem(file):
         say(f"Wrote {file}, but it needs an edit before `estimator run`. {problem}")
@@ -69,13 +77,21 @@ def command(
 
 
 def _first_problem(file: Path) -> str | None:
-    """What a run would say of the first file, such as that its dates are ambiguous."""
+    """What a run would make of the first rows, such as that their dates are ambiguous."""
     try:
         settings = load_settings(file)
-        if settings.source.path:
-            first = list_files(settings.source.path, settings.root)[:1]
-            with scratch_database() as duck, file_events(duck, settings, first):
-                pass
+        if not settings.source.path:
+            return None
+        first = list_files(settings.source.path, settings.root)[:1]
+        with scratch_database() as duck, file_events(duck, settings, first) as events:
+            rows, rejected, example = duck.row(
+                Sql(
+                    "SELECT count(*), count(problem), mode(problem) "
+                    f"FROM (SELECT * FROM ({events}) LIMIT {_ROWS_TRIED}) WHERE views IS DISTINCT FROM 0"
+                )
+            )
     except SettingsError as error:
         return str(error)
+    if rejected > settings.checks.max_rejected * rows:
+        return f"Of the first {rows:,} rows, {rejected:,} would be rejected, as for {example}."
     return None

@@ -26,6 +26,9 @@ class Location(Struct, frozen=True, kw_only=True):
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
     decimal: Literal[".", ","] | None = None
     encoding: str | None = None
+    time_format: str | None = None
+    columns: tuple[str, ...] | None = None
+    sheet: str | None = None
 
     def check(self, section: str) -> None:
         given = [key for key in ("path", "table", "query") if getattr(self, key)]
@@ -38,6 +41,10 @@ class Location(Struct, frozen=True, kw_only=True):
             raise SettingsError(
                 f"{section}.database says where a table or query lives, but [{section}] names "
                 "files. Remove one of the two."
+            )
+        if (self.columns or self.sheet) and not self.path:
+            raise SettingsError(
+                f"columns and sheet describe files, but [{section}] has no path. Remove them."
             )
         try:
             "a".encode(self.encoding or "utf-8")

@@ -2,102 +2,146 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
-from zoneinfo import ZoneInfo
 
 from estimator import limits
-from estimator.errors import EstimatorError
+from estimator.errors import EstimatorError, SettingsError
 from estimator.settings import Settings
-from estimator.sources.binding import Rows, typed
-from estimator.sources.fields import Field, Request, Want
+from estimator.settings.source import key_parts
+from estimator.sources.binding import bind, select
+from estimator.sources.fields import Field, Relation, Wanted
 from estimator.sources.files import file_rows, scratch_database
 from estimator.sources.listing import list_files
-from estimator.sources.tables import table_rows
+from estimator.sources.names import nearest, simplified
+from estimator.sources.spellings import Want
+from estimator.sources.tables import open_table
 from estimator.storage import Database, Sql, connect, parse_url
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-_COLUMNS: dict[str, Want] = {
-    "slot": "key",
-    "arm": "key",
-    "active": "flag",
-    "starts_at": "time",
-    "ends_at": "time",
-    "bid": "number",
-    "min_share": "share",
-    "max_share": "share",
-}
+IGNORED = b"ignored columns"
+
+# Each column, with what other systems call it.
+_COLUMNS: dict[str, tuple[Want, str]] = {
+    "slot": ("key", r"(slot|placement|adunit)(id|name)?"),
+    "arm": ("key", ""),
+    "active": ("flag", r".*(status|(?<!inter)(?<!attr)active|enabled|disabled|paused|archived|deleted)|state|(is)?live"),
+    "starts_at": ("time", r".*(start(s|ed)?|begins?|launch)(date|time|day|at|on)?|(valid|active|live)?from(date)?"),
+    "ends_at": ("time", r"(campaign|flight|ad)?(end(s|ed)?|stops?|expir(y|es|ation))(date|time|day|at|on)?|.*until|validto|todate"),
+    "bid": ("number", r"(max)?(cpc|bid)(bid|amount|price)?"),
+    "min_share": ("share", r"min(imum)?(share|traffic|percent|pct)|floor"),
+    "max_share": ("share", r"max(imum)?(share|traffic|percent|pct)|(share|traffic)?cap"),
+}  # fmt: skip
 _FIELDS = tuple(
-    Field(name, "[arms]", want, name, optional=name != "arm", ends_day=name == "ends_at")
-    for name, want in _COLUMNS.items()
+    Field(name, f"[arms]", want, name, optional=name != "arm", ends_day=name == "ends_at")
+    for name, (want, _) in _COLUMNS.items()
 )
-_LISTED = Sql("listed_arms")
+_LOCAL_TYPES = {
+    "float": "DOUBLE",
+    "decimal": "DECIMAL(38, 12)",
+    "date": "DATE",
+    "wall": "TIMESTAMP",
+    "instant": "TIMESTAMPTZ",
+}
 
 
 def read_arms(database: Database, settings: Settings) -> pa.Table:
-    """One row per slot and arm; a NULL slot stands for every slot. `database` holds the state."""
+    """One row per slot and arm; a NULL slot stands for every slot. `database` holds the state.
+
+    The schema's metadata names the columns that were not read, under IGNORED.
+    """
+    import pyarrow as pa
+
     location = settings.arms
     assert location
-    zone = ZoneInfo(location.timezone or settings.timezone)
-    request = Request(_FIELDS, location, "arms", zone, settings.calendar.zone)
-    with scratch_database() as local, ExitStack() as stack:
-        local.execute("sources/arms_table")
+    zone = location.timezone or settings.timezone
+    wanted = Wanted(_FIELDS, location, "arms", zone, settings.timezone)
+    with scratch_database() as duck, ExitStack() as stack:
         if location.path:
-            files = list_files(location.path, settings.root)
-            if not files:
+            if not (files := list_files(location.path, settings.root)):
                 raise EstimatorError(
                     f"No file matches arms.path, {settings.root / location.path}. Put the list "
                     "there, or correct the path."
                 )
-            places = [file.name for file in files]
-            for rows in stack.enter_context(file_rows(request, files, settings.root)):
-                local.execute("sources/arms_insert", arms=_arms(local, rows, request))
+            groups = stack.enter_context(file_rows(wanted, files, settings.root))
         else:
-            places = [location.table or "arms.query"]
             if location.database and location.database != settings.database:
                 url = parse_url(location.database, settings.root)
                 database = stack.enter_context(connect(url, read_only=True))
-            query = _arms(database, table_rows(database, request), request)
-            local.copy_from(database, query, _LISTED)
-        return _checked(local, places)
+            relation = _copied(database, open_table(database, location, "arms"), duck)
+            groups = [bind(duck, relation, wanted)]
+        ignored = {name for rows in groups for name in _ignored(rows.relation, settings)}
+        tables = [
+            duck.arrow(select(duck, "sources/arms", rows, wanted, limits=limits)) for rows in groups
+        ]
+    if not any(table.num_rows for table in tables):
+        raise EstimatorError(
+            f"{location.path or location.table or 'arms.query'} lists no arms. Add them, or "
+            "remove [arms] to use those in the source."
+        )
+    places = {number: name for rows in groups for number, name in rows.relation.places.items()}
+    arms = _checked(pa.concat_tables(tables), places)
+    return arms.replace_schema_metadata({IGNORED: ", ".join(sorted(ignored))})
 
 
-def _arms(database: Database, rows: Rows, request: Request) -> Sql:
-    return database.render(
-        "sources/arms",
-        relation=typed(database, rows, request),
-        form=rows.form,
-        fields={reading.field.name: reading for reading in rows.readings},
-        limits=limits,
+def _copied(database: Database, relation: Relation, duck: Database) -> Relation:
+    """Our columns of a table, in DuckDB, which alone reads every spelling."""
+    ours = [c for c in relation.layout.columns if simplified(c.name) in map(simplified, _COLUMNS)]
+    ours = [c if c.kind in _LOCAL_TYPES else c._replace(kind="text") for c in ours]
+    if ours:
+        types = ", ".join(f"{c.sql} {_LOCAL_TYPES.get(c.kind, 'VARCHAR')}" for c in ours)
+        texts = ", ".join(f"CAST({c.sql} AS VARCHAR) AS {c.sql}" for c in ours)
+        duck.execute(Sql(f"CREATE TABLE listed ({types})"))
+        duck.copy_from(database, Sql(f"SELECT {texts} FROM {relation.sql}"), Sql("listed"))
+    return relation._replace(
+        sql=Sql("listed"), layout=relation.layout._replace(columns=tuple(ours))
     )
 
 
-def _checked(local: Database, places: list[str]) -> pa.Table:
-    summary = local.row("sources/arms_summary")
-    if summary.problems:
-        row = local.row("sources/arms_problem")
-        others = (
-            f" {summary.problems - 1:,} more rows have problems." if summary.problems > 1 else ""
-        )
-        raise EstimatorError(
-            f"Row {row.number:,} of {places[row.file_number]}{_naming(row.slot, row.arm)} "
-            f"{row.problem}.{others}"
-        )
-    if not summary.arms:
-        raise EstimatorError(
-            f"{places[0]} lists no arms. Add them, or remove [arms] to use those in the source."
-        )
-    repeats = summary.distinct_arms < summary.arms
-    for row in local.rows("sources/arms_conflict") if repeats else ():
-        raise EstimatorError(
-            f"{places[row.file_number]} lists an arm{_naming(row.slot, row.arm)} more than once, "
-            "with different values. Keep one row."
-        )
-    return local.arrow("sources/arms_result", repeats=repeats)
+def _ignored(relation: Relation, settings: Settings) -> Sequence[str]:
+    """Passing over a `status` or a `max_shares` would serve a paused arm, or drop a limit."""
+    ours, present = set(map(simplified, _COLUMNS)), set(map(simplified, relation.header))
+    others = [name for name in relation.header if name and simplified(name) not in ours]
+    slots = [simplified(part) for part in key_parts(settings.source.slot) if isinstance(part, str)]
+    for name, (_, other_names) in _COLUMNS.items():
+        for other in others if simplified(name) not in present else ():
+            words = re.sub(r"\(.*\)|\W", "", simplified(other))
+            is_slot = name == "slot" and simplified(other) in slots
+            if is_slot or re.fullmatch(other_names, words) or nearest(name, [other], cutoff=0.85):
+                raise SettingsError(
+                    f'{relation.place} has a column "{other}", which would be ignored. Rename it '
+                    f"to {name}, or remove it. In arms.query, write AS {name}, or leave it out."
+                )
+    return others
 
 
-def _naming(slot: str | None, arm: str | None) -> str:
-    parts = [f'{name} "{value[:60]}"' for name, value in (("slot", slot), ("arm", arm)) if value]
+def _checked(rows: pa.Table, places: dict[int, str]) -> pa.Table:
+    import pyarrow.compute as pc
+
+    if problems := rows.num_rows - rows["problem"].null_count:
+        index = pc.index(rows["problem"].is_valid(), True).as_py()
+        (row,) = rows.slice(index, 1).to_pylist()
+        number = index - pc.index(rows["file_number"], row["file_number"]).as_py() + 1
+        others = f" {problems - 1:,} more rows have problems." if problems > 1 else ""
+        raise EstimatorError(
+            f"Row {number:,} of {places[row['file_number']]}{_naming(row)} {row['problem']}.{others}"
+        )
+    arms = rows.group_by(list(_COLUMNS), use_threads=False).aggregate([("file_number", "max")])
+    pairs = arms.group_by(["slot", "arm"]).aggregate(
+        [([], "count_all"), ("file_number_max", "max")]
+    )
+    for row in pairs.filter(pc.field("count_all") > 1).slice(0, 1).to_pylist():
+        raise EstimatorError(
+            f"{places[row['file_number_max_max']]} lists an arm{_naming(row)} more than once, with "
+            "different values. Keep one row."
+        )
+    return arms.select(list(_COLUMNS))
+
+
+def _naming(row: dict[str, str | None]) -> str:
+    parts = [f'{name} "{value[:60]}"' for name in ("slot", "arm") if (value := row[name])]
     return f" ({', '.join(parts)})" if parts else ""

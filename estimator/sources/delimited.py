@@ -2,36 +2,42 @@
 
 import csv
 import io
-from collections.abc import Collection, Iterator
+from collections import deque
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from estimator.errors import EstimatorError
-from estimator.sources.fields import simplified
+from estimator.errors import EstimatorError, SettingsError
+from estimator.sources.names import simplified
 from estimator.sources.saved import Saved
 from estimator.sources.spellings import SAMPLE_ROWS
 
-ABSENT = "\x01"  # marks a cell past the end of a short line, which is not an empty cell
+TITLE_LINES = 100
+# Marks for sql/sources: a cell past the end of a short line, and a line that is not yet whole.
+_ABSENT, _UNFINISHED = "\x01", "\x02"
 _DELIMITERS = ",\t;|"
-_TITLE_LINES = 100
 _CELL_CHARACTERS = 2_000_000  # DuckDB's limit for a line
+_FEWEST_LINES_TO_COMPARE = 10
 
 
-class Sheet(NamedTuple):
+class Table(NamedTuple):
     delimiter: str
-    header_line: int  # how many lines are above the header
-    columns: list[str]
+    columns: Sequence[str]
     rows: list[list[str]]  # a sample
+    titles: int = 0  # lines above the header
+    has_header: bool = True
 
 
-def find_sheet(saved: Saved, names: Collection[str]) -> Sheet:
+def find_table(saved: Saved, names: Collection[str], columns: Sequence[str] | None) -> Table:
     """The header is the first line that holds the most of `names`, or else the widest."""
     csv.field_size_limit(max(csv.field_size_limit(), _CELL_CHARACTERS))
+    lines = list(islice(io.StringIO(saved.head(), newline=""), TITLE_LINES + 5 * SAMPLE_ROWS))
+    if columns:
+        return _headless(saved, lines, columns)
     wanted = set(map(simplified, names))
-    lines = list(islice(io.StringIO(saved.head, newline=""), _TITLE_LINES + 5 * SAMPLE_ROWS))
     best, delimiter, start = (0, 0), ",", 0
-    for number, line in enumerate(lines[:_TITLE_LINES]):
+    for number, line in enumerate(lines[:TITLE_LINES]):
         for candidate in (each for each in _DELIMITERS if each == "," or each in line):
             header = next(_records(islice(lines, number, None), candidate))
             cells = [simplified(cell) for cell in header if cell.strip()]
@@ -40,53 +46,87 @@ def find_sheet(saved: Saved, names: Collection[str]) -> Sheet:
                 best, delimiter, start = (found, len(cells)), candidate, number
         if wanted and best[0] == len(wanted):
             break
-    records = _records(iter(lines[start:]), delimiter)
+    records = _records(lines[start:], delimiter)
     columns = [cell.strip() for cell in next(records, [])]
     # Notes under the table say nothing of how its columns are written.
     rows = (row for row in records if len(row) > 1 or len(row) == len(columns))
-    return Sheet(delimiter, start, columns, list(islice(rows, SAMPLE_ROWS)))
+    return Table(delimiter, columns, list(islice(rows, SAMPLE_ROWS)), start)
 
 
-def _records(lines: Iterator[str], delimiter: str) -> Iterator[list[str]]:
-    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+def _headless(saved: Saved, lines: list[str], columns: Sequence[str]) -> Table:
+    def fitting(delimiter: str) -> list[list[str]]:
+        rows = islice(_records(lines, delimiter), SAMPLE_ROWS)
+        return [row for row in rows if len(row) >= len(columns) and not any(row[len(columns) :])]
+
+    delimiter = max(_DELIMITERS, key=lambda each: len(fitting(each)))
+    if not (rows := fitting(delimiter)):
+        raise SettingsError(
+            f"columns has {len(columns)} names, and no line of {saved.name} has that many cells. "
+            "Name every column, in order."
+        )
+    return Table(delimiter, columns, rows, has_header=False)
 
 
-def write_tidy(saved: Saved, sheet: Sheet, target: Path) -> None:
-    """Copy the table as strict UTF-8 CSV, with one more column for cells that overflow."""
-    width = len(sheet.columns)
-    with saved.open_text() as text, target.open("w", newline="", encoding="utf-8") as copy:
-        writer = csv.writer(copy)
-        lines = islice(text, sheet.header_line, None)
-        next(_records(lines, sheet.delimiter))
-        writer.writerow(range(width + 1))
-        for row in _rows(saved, sheet, lines):
-            if len(row) > width:
-                row[width:] = ["".join(row[width:])]
-            if row:
-                writer.writerow(row + [ABSENT] * (width + 1 - len(row)))
+def _records(lines: Iterable[str], delimiter: str, strict: bool = False) -> Iterator[list[str]]:
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
 
 
-def _rows(saved: Saved, sheet: Sheet, lines: Iterator[str]) -> Iterator[list[str]]:
+def write_tidy(saved: Saved, table: Table, target: Path, may_be_cut: Collection[int]) -> None:
+    """Copy the rows as strict UTF-8 CSV, with one more column for cells that overflow.
+
+    The file may be half written if `may_be_cut` has any columns: those in which a cut would matter.
+    """
+    width = len(table.columns)
+    with saved.open() as text, target.open("w", newline="", encoding="utf-8") as copy:
+        rows = _rows(saved, table, islice(text, table.titles, None))
+        rows = filter(None, islice(rows, table.has_header, None))
+        csv.writer(copy).writerows(
+            [*row[:width], "".join(row[width:])]
+            if row[width:]
+            else row + [_ABSENT] * (width + 1 - len(row))
+            for row in (_marking_a_cut(rows, may_be_cut) if may_be_cut else rows)
+        )
+
+
+def _marking_a_cut(rows: Iterable[list[str]], columns: Collection[int]) -> Iterator[list[str]]:
+    """A last line with no line end is taken for cut if it stops shorter than all above it."""
+    recent: deque[list[str]] = deque(maxlen=SAMPLE_ROWS)
+    for row in rows:
+        if recent:
+            yield recent[-1]
+        recent.append(row)
+    if recent:
+        last = recent.pop()
+        is_cut = (
+            len(recent) >= _FEWEST_LINES_TO_COMPARE
+            and len(last) - 1 in columns
+            and last[-1].lower() not in ("true", "no")  # whole, yet shorter than their opposites
+            and all((len(last), len(last[-1])) < (len(row), len(row[-1])) for row in recent)
+        )
+        yield [_UNFINISHED + ",".join(last)] if is_cut else last
+
+
+def _rows(saved: Saved, table: Table, lines: Iterator[str]) -> Iterator[list[str]]:
     taken: list[str] = []
 
     def watched() -> Iterator[str]:
         for line in lines:
-            taken.append(line)
-            yield line.rstrip("\r\n").rstrip(" ") + "\n"
+            taken.append(line.rstrip("\r\n").rstrip(" "))
+            yield taken[-1] + "\n"
 
-    reader = csv.reader(watched(), delimiter=sheet.delimiter, skipinitialspace=True, strict=True)
+    reader, number = _records(watched(), table.delimiter, strict=True), table.titles + 1
     while True:
-        taken.clear()
         try:
             yield next(reader)
         except StopIteration:
             return
         except csv.Error:
             # A stray quote may spoil its own line, but must not swallow the lines below.
-            if len(taken) > 1 or len(taken[0]) > _CELL_CHARACTERS:
-                line = sheet.header_line + reader.line_num - len(taken) + 2
+            if len(taken) > 1:
                 raise EstimatorError(
-                    f"Line {line} of {saved.name} opens a quoted cell that does not end properly: "
-                    f"{taken[0].strip()[:80]}. Close the quote, or remove it."
+                    f"Line {number} of {saved.name} opens a quoted cell that does not end "
+                    f"properly: {taken[0][:80]}. Close the quote, or remove it."
                 ) from None
-            yield next(_records(iter([taken[0].rstrip("\r\n")]), sheet.delimiter))
+            yield next(_records(taken, table.delimiter))
+        number += len(taken)
+        taken.clear()

@@ -6,10 +6,11 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec import structs
 from sqlalchemy import URL
 
 from estimator.errors import SettingsError
-from estimator.settings.source import Expression, Location, Mapping
+from estimator.settings.source import Expression, Location
 from estimator.sources.files import scratch_database
 from estimator.sources.guessing import Guess, guess
 from estimator.sources.listing import list_files
@@ -17,6 +18,7 @@ from estimator.sources.preview import Preview
 from estimator.storage import connect, parse_url
 from estimator.storage.urls import duckdb_file
 
+_FILES_TRIED = 40
 _SECRET = re.compile(r"pass|pwd|secret|token|credential|headers|auth", re.IGNORECASE)
 _COMMENTS = {
     "time": "",
@@ -37,16 +39,17 @@ class Draft(NamedTuple):
     hid_password: bool
 
 
-def draft(source: str, database: str | None, encoding: str | None, folder: Path) -> Draft:
+def draft(source: str, database: str | None, saved_as: Location, folder: Path) -> Draft:
     """`source` and `database` are as typed, so they start at the working folder, not `folder`."""
+    place: dict[str, object]
     url = parse_url(database, Path.cwd()) if database else None
     is_query = re.match(r"\s*(select|with)\s", source, re.IGNORECASE)
     if files := [] if is_query else list_files(source, Path.cwd()):
-        location = Location(path=source, encoding=encoding)
+        location = structs.replace(saved_as, path=source)
         location.check("source")
         with scratch_database() as duck:
-            guessed = guess(Preview(duck, location, files))
-        place = {"path": _from_folder(source, folder), "encoding": encoding}
+            guessed = guess(Preview(duck, location, files[:: len(files) // _FILES_TRIED + 1]))
+        place = structs.asdict(location) | {"path": _from_folder(source, folder)}
     else:
         location = Location(query=source) if is_query else Location(table=source)
         url = url or _environment_url(source, folder)
@@ -87,13 +90,13 @@ def _public(url: URL, folder: Path) -> str:
     return public.render_as_string()
 
 
-def _line(key: str, value: Mapping, comment: str = "") -> str:
+def _line(key: str, value: object, comment: str = "") -> str:
     text = json.dumps(value.sql if isinstance(value, Expression) else value, ensure_ascii=False)
     line = f"{key} = {{ sql = {text} }}" if isinstance(value, Expression) else f"{key} = {text}"
     return f"{line:<30}  # {comment}" if comment else line
 
 
-def _text(database: str | None, place: dict[str, str | None], guessed: Guess) -> str:
+def _text(database: str | None, place: dict[str, object], guessed: Guess) -> str:
     lines = [
         _line(
             "database",
@@ -107,8 +110,7 @@ def _text(database: str | None, place: dict[str, str | None], guessed: Guess) ->
         *(_line(key, value) for key, value in place.items() if value),
         _line("timezone", "UTC", "the zone of times that name none"),
     ]
-    if guessed.date_order:
-        lines.append(_line("date_order", guessed.date_order, "how to read 01/02/2027"))
+    lines += [_line(key, value, "told from the values") for key, value in guessed.spellings.items()]
     for key, comment in _COMMENTS.items():
         if key in guessed.mappings:
             lines.append(_line(key, guessed.mappings[key], guessed.doubts.get(key, comment)))

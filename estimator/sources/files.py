@@ -4,18 +4,34 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
-from estimator.errors import EstimatorError
-from estimator.settings.source import Expression
-from estimator.sources.binding import Rows, describe
-from estimator.sources.expressions import Parsed
-from estimator.sources.fields import Kind, Reading, Request
-from estimator.sources.layouts import Layout, Member, Surveyor, exact_pattern
-from estimator.sources.listing import SourceFile
-from estimator.sources.saved import Saved, inspect, named_failures
-from estimator.sources.scans import Binder, scan
-from estimator.sources.tables import NOTHING
+from estimator.sources import spellings
+from estimator.sources.binding import bind
+from estimator.sources.contents import (
+    Contents,
+    exact_pattern,
+    folder_columns,
+    look_into,
+    made_readable,
+)
+from estimator.sources.expressions import column_names, operand_want
+from estimator.sources.fields import Column, Layout, Relation, Rows, Wanted
+from estimator.sources.listing import SourceFile, list_files
+from estimator.sources.names import find_column, nearest
+from estimator.sources.records import Key, key_column, search_key
+from estimator.sources.saved import inspect, named_failures, unreadable
 from estimator.storage import Database, QueryError, Sql, connect, parse_url
+
+
+class Member(NamedTuple):
+    """A file that is ready for a scan."""
+
+    number: int
+    name: str
+    path: Path  # the file, or its tidy copy
+    layout: Layout
+    header: list[str]
 
 
 def scratch_database() -> AbstractContextManager[Database]:
@@ -23,85 +39,99 @@ def scratch_database() -> AbstractContextManager[Database]:
 
 
 @contextmanager
-def file_rows(request: Request, files: Sequence[SourceFile], root: Path) -> Iterator[list[Rows]]:
-    """The files, as one or more relations. A failure to read one inside the block names it."""
+def file_rows(wanted: Wanted, files: Sequence[SourceFile], root: Path) -> Iterator[list[Rows]]:
+    """The files, one relation for each layout. A failure to read one inside the block names it."""
     # A failed trial would abort the caller's transaction, so trials get their own database.
-    with scratch_database() as trials, TemporaryDirectory(prefix="estimator-") as scratch:
-        expressions = {
-            field: Parsed(trials, field, field.mapping.sql)
-            for field in request.fields
-            if isinstance(field.mapping, Expression)
-        }
-        mentions = {
-            field: expressions[field].names if field in expressions else [str(field.mapping)]
-            for field in request.fields
-        }
-        surveyor = Surveyor(request, mentions, root, Path(scratch))
-        members = _members(trials, surveyor, files)
-        names = [file.name for file in files]
+    with scratch_database() as duck, TemporaryDirectory(prefix="estimator-") as scratch:
+        prepare = _Preparer(duck, wanted, root, Path(scratch))
+        found = {number: prepare(number, file) for number, file in enumerate(files)}
+        quoted = (member for member in found.values() if member and member.layout.style == "quoted")
+        for member, _ in _failing(duck, _grouped(quoted)):
+            found[member.number] = prepare(member.number, files[member.number], tidy=True)
+        groups = _grouped(filter(None, found.values()))
         try:
-            yield [
-                rows
-                for group in _grouped(members)
-                for rows in Binder(trials, request, expressions, group, names).bind()
-            ] or [_no_rows(trials, request)]
+            yield [bind(duck, _relation(duck, group), wanted) for group in groups]
         except QueryError:
-            for group in _grouped(members):
-                for member, cause in _failing(trials, group):
-                    raise _unreadable(member.saved, cause) from None
+            for member, cause in _failing(duck, groups):
+                raise unreadable(member.name, cause) from None
             raise
 
 
-def _no_rows(trials: Database, request: Request) -> Rows:
-    readings = tuple(Reading(field, NOTHING, "nothing") for field in request.fields)
-    return Rows(trials.render("sources/no_rows"), readings, "table")
+class _Preparer:
+    def __init__(self, duck: Database, wanted: Wanted, root: Path, scratch: Path) -> None:
+        self.duck, self.wanted, self.root, self.scratch = duck, wanted, root, scratch
+        self.uses = [(field, name) for field in wanted.fields for name in column_names(duck, field)]
+        self.names = list(dict.fromkeys(name for _, name in self.uses))
+        self._rare_keys: dict[str, Key | None] = {}
 
+    def __call__(self, number: int, file: SourceFile, *, tidy: bool = False) -> Member | None:
+        location, scratch = self.wanted.location, self.scratch / str(number)
+        with named_failures(file.name, self.wanted.section):
+            if not (contents := look_into(self.duck, file, location, self.names, scratch)):
+                return None
+            samples = {name: found for name in self.names if (found := self._find(contents, name))}
+            places = [c.key for c, _ in samples.values() if isinstance(c.key, int)]
+            # A list of arms is often saved by hand, and has no next run to make up for a row.
+            may_be_cut = places if file.is_unfinished and self.wanted.section != "arms" else []
+            path, layout = made_readable(contents, scratch, tidy=tidy, may_be_cut=may_be_cut)
+        columns = tuple(self._spelt(name, *found) for name, found in samples.items())
+        decimal = location.decimal or self._decimal(contents, samples)
+        header = [column.name for column in contents.samples]
+        return Member(
+            number, file.name, path, layout._replace(columns=columns, decimal=decimal), header
+        )
 
-def _members(trials: Database, surveyor: Surveyor, files: Sequence[SourceFile]) -> list[Member]:
-    request = surveyor.request
-    members: dict[int, Member] = {}
-    parquet: dict[int, Saved] = {}
+    def _find(self, contents: Contents, name: str) -> tuple[Column, list[str]] | None:
+        place = contents.saved.name
+        for samples in (contents.samples, folder_columns(place)):
+            columns = [column.name for column in samples]
+            if (index := find_column(name, columns, place)) is not None:
+                return list(samples.items())[index]
+        others = (column.name for column in contents.samples if column.name not in self.names)
+        if contents.layout.form != "json" or nearest(name, others, cutoff=0.85):
+            return None
+        if name not in self._rare_keys:
+            self._rare_keys[name] = search_key(contents.saved, name) or self._in_any_file(name)
+        key = self._rare_keys[name]
+        return (key_column(key, []), []) if key else None
 
-    def survey(number: int, *, tidy: bool = False) -> None:
-        with named_failures(files[number].name, request.section):
-            saved = inspect(files[number], request.location.encoding)
-            if saved.form == "parquet":
-                parquet[number] = saved
-            elif saved.form == "csv":
-                members[number] = surveyor.delimited(number, saved, tidy=tidy)
-            elif saved.form == "json" and (member := surveyor.json(number, saved)):
-                members[number] = member
+    def _in_any_file(self, name: str) -> Key | None:
+        """A record may leave a key out, so it is enough that some file of the source has it."""
+        for file in list_files(self.wanted.location.path or "", self.root):
+            with named_failures(file.name, self.wanted.section):
+                saved = inspect(file, self.wanted.location.encoding)
+                if saved.form == "json" and (key := search_key(saved, name)):
+                    return key
+        return None
 
-    for number in range(len(files)):
-        survey(number)
-    for group in _grouped(m for m in members.values() if m.layout.style == "quoted"):
-        for member, _ in _failing(trials, group):
-            survey(member.number, tidy=True)
-    columns: dict[str, tuple[tuple[str, Kind], ...]] = {}
-    schemas = _parquet_schemas(trials, list(parquet.values()))
-    for number, saved in parquet.items():
-        schema = schemas[str(saved.path.absolute())]
-        if schema not in columns:
-            columns[schema] = tuple(describe(trials, parquet_relation(trials, saved)))
-        members[number] = surveyor.parquet(number, saved, columns[schema], schema)
-    return list(members.values())
+    def _spelt(self, name: str, column: Column, values: list[str]) -> Column:
+        """Only what the mappings depend on, so that most files share a layout."""
+        if column.key is None and not values:  # typed by its file
+            return column._replace(name=name)
+        fields = [field for field, used in self.uses if used == name]
+        is_operand = any(field.mapping != name for field in fields)
+        content = spellings.content(values) if is_operand or "[]" in values else "text"
+        spelling = spellings.Spelling(content)
+        if content == "time" or any(f.want == "time" and f.mapping == name for f in fields):
+            spelling = spellings.time_spelling(values, self.wanted.location.time_format)
+            spelling = spelling._replace(content=content) if is_operand else spelling
+        return column._replace(name=name, spelling=spelling)
 
-
-def parquet_relation(database: Database, saved: Saved) -> Sql:
-    return database.render("sources/parquet", pattern=exact_pattern(saved.path))
-
-
-def _parquet_schemas(trials: Database, files: Sequence[Saved]) -> dict[str, str]:
-    if not files:
-        return {}
-    try:
-        patterns = [exact_pattern(saved.path) for saved in files]
-        return {row.path: row.schema for row in trials.rows("sources/schemas", patterns=patterns)}
-    except QueryError as error:
-        if len(files) == 1:
-            raise _unreadable(files[0], error.cause) from None
-        half = len(files) // 2
-        return _parquet_schemas(trials, files[:half]) | _parquet_schemas(trials, files[half:])
+    def _decimal(
+        self, contents: Contents, found: dict[str, tuple[Column, list[str]]]
+    ) -> str | None:
+        numbers = {
+            name: (field.want if field.mapping == name else operand_want(field), found[name][1])
+            for field, name in self.uses
+            if name in found and field.want not in ("key", "time", "flag")
+            if field.mapping == name or spellings.content(found[name][1]) in ("whole", "number")
+        }
+        delimiter, section = contents.layout.delimiter, self.wanted.section
+        return (
+            spellings.decimal_mark(numbers, delimiter, contents.saved.name, section)
+            if delimiter
+            else None
+        )
 
 
 def _grouped(members: Iterable[Member]) -> list[list[Member]]:
@@ -111,20 +141,38 @@ def _grouped(members: Iterable[Member]) -> list[list[Member]]:
     return list(groups.values())
 
 
-def _failing(trials: Database, members: Sequence[Member]) -> Iterator[tuple[Member, str]]:
-    try:
-        trials.rows("sources/trial", scan=scan(trials, members), form=members[0].layout.form)
-    except QueryError as error:
-        if len(members) == 1:
-            yield members[0], error.cause
-        else:
-            step = max(1, len(members) // 8)
-            for start in range(0, len(members), step):
-                yield from _failing(trials, members[start : start + step])
-
-
-def _unreadable(saved: Saved, cause: str) -> EstimatorError:
-    return EstimatorError(
-        f"Cannot read {saved.name}. Nothing was lost: run again once it is complete, or repair "
-        f"or remove it. ({cause})"
+def _relation(duck: Database, members: Sequence[Member]) -> Relation:
+    layout = members[0].layout
+    keys = list(dict.fromkeys(column.key for column in layout.columns if column.key is not None))
+    folders: dict[Sql, list[str]] = {
+        c.sql: [] for c in layout.columns if c.key is None and c.spelling
+    }
+    for member in members if folders else ():
+        for column, value in folder_columns(member.name).items():
+            folders.get(column.sql, []).extend(value)
+    scan = duck.render(
+        "sources/scan",
+        layout=layout,
+        paths=[exact_pattern(member.path) for member in members],
+        numbers=[member.number for member in members],
+        folders=folders,
+        keys=keys,
     )
+    header = list(dict.fromkeys(name for member in members for name in member.header))
+    return Relation(scan, layout, header, {member.number: member.name for member in members})
+
+
+def _failing(duck: Database, groups: Iterable[Sequence[Member]]) -> Iterator[tuple[Member, str]]:
+    """The files that DuckDB cannot read to their ends. It splits a CSV line whatever is selected."""
+    for members in groups:
+        total = "count(*)" if members[0].layout.form == "csv" else "max(hash(COLUMNS(*)))"
+        try:
+            duck.rows(Sql(f"SELECT {total} FROM {_relation(duck, members).sql}"))
+        except QueryError as error:
+            if len(members) == 1:
+                yield members[0], error.cause
+            else:
+                step = max(1, len(members) // 8)
+                yield from _failing(
+                    duck, (members[n : n + step] for n in range(0, len(members), step))
+                )

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from estimator.limits import MAX_POSITIONS
 from estimator.settings.source import Expression, Mapping
-from estimator.sources.fields import simplified
+from estimator.sources.names import listed, simplified
 from estimator.sources.preview import Preview, Samples
 from estimator.sources.spellings import content, filled, time_spelling
 from estimator.storage import identifier
@@ -18,18 +18,18 @@ _NAMES = {
     for meaning, names in {
         "time": "ts timestamp eventtime eventtimestamp eventts time datetime datehour periodstart "
         "occurredat createdat hour date eventdate day dt reportingstarts epoch "
-        "datum tag 日時 日付 日",
+        "datum tag data fecha día dia jour giorno 日時 日付 日",
         "hour": "hour hourofday hr stunde 時間帯",
         "slot": "slot slotid slotname placement placementid placementname adunit adunitid adslot "
         "zone zoneid widget surface platzierung 枠 広告枠 プレースメント",
         "arm": "arm armid armname adid ad adname creativeid creative creativename bannerid banner "
         "variantid variant variation itemid item articleid article contentid productid product "
-        "offerid offer headline anzeige 広告id 広告 広告名 adgroupid adgroup campaignid campaign "
-        "campaignname キャンペーン",
+        "offerid offer headline anzeige anúncio anuncio annonce annuncio 広告id 広告 広告名 "
+        "adgroupid adgroup campaignid campaign campaignname キャンペーン",
         "views": "views impressions impr. impr imps displays viewcount impressioncount shown view "
-        "isview impressionen 表示回数 インプレッション数",
+        "isview impressionen impressões impresiones impressioni 表示回数 インプレッション数",
         "clicks": "clicks click clicked isclick isclicked clickcount clicks(all) linkclicks klicks "
-        "クリック数",
+        "clk clics cliques clic クリック数",
         "click time": "clickedat clicktime clickts clicktimestamp",
         "reward": "reward rewards",
         "impression": "impressionid viewid requestid",
@@ -46,6 +46,8 @@ _IN_A_NAME = {
     "clicks": re.compile(r"(?<![a-z])click(s|ed)?(?![a-z])"),
 }
 _NOT_A_COUNT = re.compile(r"rate|ctr|cost|per|share|prob|through|id$|time|%")
+_MIDNIGHT = re.compile(r"[ T](0?0:00(:00(\.0+)?)?(Z|\+00(:00)?| UTC)?|12:00(:00)? ?AM)$")
+_MOST_CLICKS_A_VIEW = 2
 _RESERVED = {"order", "group", "user", "when", "end", "from", "to", "table", "column", "show"}
 
 
@@ -55,7 +57,7 @@ class Guess:
     doubts: dict[str, str] = field(default_factory=dict)  # a sentence for each setting not told
     columns: list[str] = field(default_factory=list)
     is_daily: bool = False
-    date_order: str | None = None
+    spellings: dict[str, str] = field(default_factory=dict)  # date_order or time_format
 
 
 def guess(preview: Preview) -> Guess:
@@ -75,8 +77,22 @@ def _are_numbers(values: list[str]) -> bool:
 def _are_times(values: list[str]) -> bool:
     if content(values) in ("time", "nothing"):
         return True
-    big = sum(bool(re.fullmatch(r"\d{8,}(\.\d+)?", value)) for value in filled(values))
-    return 2 * big >= len(filled(values)) or time_spelling(values).form == "serial"
+    return not time_spelling(values).is_unknown or _are_short_hours(values)
+
+
+def _are_short_hours(values: list[str]) -> bool:
+    return all(re.fullmatch(r"\d\d(0\d|1[0-2])[0-3]\d[0-2]\d", value) for value in filled(values))
+
+
+def _typical(values: list[str]) -> float:
+    """Roughly the mean, whatever the separators. True and false count as 0."""
+    digits = [re.sub(r"[.,]\d\d?$|[.,]\d{4,}$|\D", "", value)[:20] for value in values]
+    return sum(int(each or 0) for each in digits) / max(len(values), 1)
+
+
+def _are_days(values: list[str]) -> bool:
+    moments = [value for value in filled(values) if value[0].isdigit()]
+    return time_spelling(values).days_only or bool(moments and all(map(_MIDNIGHT.search, moments)))
 
 
 def _wholes(values: list[str]) -> list[int]:
@@ -116,8 +132,8 @@ class _Guesser:
             return None
 
         fitting = [column for column in self.unused if not fits or fits(self.samples[column])]
-        # An object that holds other keys is no column itself.
-        fitting = [column for column in fitting if "{}" not in self.samples[column]]
+        # A list, or an object that holds other keys, is no column itself.
+        fitting = [column for column in fitting if not {"{}", "[]"} & set(self.samples[column])]
         if ranked := [(at, column) for column in fitting if (at := rank(column)) is not None]:
             return min(ranked)[1]
         pattern = _IN_A_NAME.get(meaning)
@@ -140,15 +156,16 @@ class _Guesser:
         self.unused.remove(column)
         values = self.samples[column]
         spelling = time_spelling(values)
-        if spelling.needs_order:
-            self.result.date_order = self.preview.date_order(column)
-        finer = self._with_hour(column) if spelling.days_only else None
+        if spelling.is_unknown:
+            self.result.spellings["time_format"] = "%y%m%d%H"
+        elif spelling.needs_order and (order := self.preview.date_order(column)):
+            self.result.spellings["date_order"] = order
+        if _are_days(values):  # or only the first rows of an hourly file
+            values = self.preview.common_values(column)
+        is_daily = _are_days(values)
+        finer = self._with_hour(column) if is_daily and spelling.days_only else None
         self.result.mappings["time"] = finer or column
-        moments = [value for value in filled(values) if value[0].isdigit()]
-        midnights = [re.search(r"[ T]0?0:00(:00(\.0+)?)?(Z|\+00(:00)?| UTC)?$", m) for m in moments]
-        self.result.is_daily = not finer and (
-            spelling.days_only or (len(midnights) > 1 and all(midnights))
-        )
+        self.result.is_daily = is_daily and not finer and (spelling.days_only or len(values) > 1)
 
     def _with_hour(self, day: str) -> Expression | None:
         for column in self.unused:
@@ -186,9 +203,10 @@ class _Guesser:
 
     def _outcome(self) -> None:
         mappings, doubts = self.result.mappings, self.result.doubts
-        self._map("views", _are_numbers)
-        if clicks := self._map("clicks", _are_numbers):
-            if "views" not in mappings and max(_wholes(self.samples[clicks]), default=0) > 1:
+        views = self._map("views", lambda values: _are_numbers(values) and _typical(values) < 1e9)
+        most = _MOST_CLICKS_A_VIEW * (_typical(self.samples[views]) + 1 if views else 1)
+        if clicks := self._map("clicks", lambda v: _are_numbers(v) and _typical(v) <= most):
+            if not views and max(_wholes(self.samples[clicks]), default=0) > 1:
                 doubts["views"] = "the rows look like counts; left out, each is one view"
         elif clicked_at := self._find("click time"):
             mappings["clicks"] = Expression(f"{_sql(clicked_at)} IS NOT NULL")
@@ -197,6 +215,8 @@ class _Guesser:
                 mappings["clicks"] = mappings.pop("reward")
         elif "views" in mappings or not self._separate_rows():
             doubts["clicks"] = "the column that counts clicks, or is true for a click"
+            if large := self._find("clicks", _are_numbers):
+                doubts["clicks"] += f"; {large} is too large for {views or 'one view a row'}"
 
     def _separate_rows(self) -> bool:
         """Find a column that says whether a row is a view or a click."""
@@ -205,11 +225,18 @@ class _Guesser:
             if not any(word.fullmatch(value) for word in _WORDS.values() for value in values):
                 continue
             common = self.preview.common_values(column)
+            others = [
+                v
+                for v in filled(common)
+                if not any(w.fullmatch(simplified(v)) for w in _WORDS.values())
+            ]
             for meaning, word in _WORDS.items():
                 found = [value for value in common if word.fullmatch(simplified(value))]
                 if not found:
-                    found = [meaning.removesuffix("s")]
-                    self.result.doubts[meaning] = f"no row says so yet; '{found[0]}' is assumed"
+                    found = others if meaning == "views" and len(others) == 1 else [meaning[:-1]]
+                    self.result.doubts[meaning] = (
+                        f"no row says so; '{found[0]}' is assumed, and {column} holds {listed(common)}"
+                    )
                 test = f"= {literal(found)}" if len(found) == 1 else f"IN ({literal(found)})"
                 self.result.mappings[meaning] = Expression(f"{_sql(column)} {test}")
             return True

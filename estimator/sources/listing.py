@@ -3,10 +3,14 @@
 import glob
 import os
 import stat
+import time
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-_DATA_SUFFIXES = {".csv", ".tsv", ".tab", ".txt", ".parquet", ".pq", ".jsonl", ".ndjson", ".json"}
+_CSV_SUFFIXES = {".csv", ".tsv", ".tab", ".txt"}
+_DATA_SUFFIXES = _CSV_SUFFIXES | {".parquet", ".pq", ".jsonl", ".ndjson", ".json", ".xlsx"}
+_SETTLED_AFTER_SECONDS = 600
 _UNFINISHED_SUFFIXES = (".lock", ".tmp", ".part", ".partial", ".crdownload", ".crc", "~")
 _MARKERS = ("_SUCCESS", "_metadata", "_common_metadata", "_started_", "_committed_", "_temporary")
 
@@ -15,6 +19,11 @@ class SourceFile(NamedTuple):
     path: Path
     name: str
     stamp: str  # changes whenever the content may have
+
+    @property
+    def is_unfinished(self) -> bool:
+        """Changed a moment ago, and ends in the middle of a line, so more may follow."""
+        return self.stamp.endswith("+")
 
 
 def list_files(pattern: str, root: Path) -> list[SourceFile]:
@@ -39,8 +48,20 @@ def list_files(pattern: str, root: Path) -> list[SourceFile]:
         if stat.S_ISREG(status.st_mode):
             name = os.path.normpath(path).removeprefix(prefix)
             stamp = f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
-            files[name] = SourceFile(path, name, stamp)
+            # The stamp changes once more when the file has settled, so that it is read again.
+            is_recent = abs(time.time() - status.st_mtime) < _SETTLED_AFTER_SECONDS
+            files[name] = SourceFile(
+                path, name, stamp + "+" * (is_recent and _ends_in_a_line(path))
+            )
     return [files[name] for name in sorted(files)]
+
+
+def _ends_in_a_line(path: Path) -> bool:
+    if path.suffix.lower() in _CSV_SUFFIXES:
+        with suppress(OSError), path.open("rb") as stream:  # reading it will tell of any failure
+            stream.seek(-2, os.SEEK_END)
+            return not stream.read().rstrip(b"\0").endswith((b"\n", b"\r"))
+    return False
 
 
 def _is_skipped(name: str) -> bool:

@@ -1,28 +1,25 @@
 """A first look at a source that has no mappings yet."""
 
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from zoneinfo import ZoneInfo
+from tempfile import TemporaryDirectory
 
 from estimator.errors import SettingsError
-from estimator.settings.source import Location, Mapping
-from estimator.sources.binding import Rows, describe
-from estimator.sources.delimited import find_sheet
-from estimator.sources.fields import Field, Kind, Request, Want
-from estimator.sources.files import file_rows, parquet_relation
-from estimator.sources.layouts import path_columns
+from estimator.settings.source import Location
+from estimator.sources.contents import folder_columns, look_into, parquet_relation
+from estimator.sources.fields import Column, Field, Rows, Wanted
+from estimator.sources.files import file_rows
 from estimator.sources.listing import SourceFile
-from estimator.sources.records import find_records
-from estimator.sources.saved import inspect, named_failures
-from estimator.sources.spellings import SAMPLE_ROWS
+from estimator.sources.names import headless
+from estimator.sources.saved import named_failures
+from estimator.sources.spellings import SAMPLE_ROWS, Want, looks_like_data
 from estimator.sources.tables import open_table, table_rows
 from estimator.storage import Database, Sql
 
 Samples = dict[str, list[str]]  # some values of each column, as text
 
-_FILES_TRIED = 40
 _ROWS_SEARCHED = 1_000_000
 
 
@@ -34,11 +31,11 @@ class Preview:
 
     def samples(self, likely_names: Collection[str]) -> Samples:
         if not self.files:
-            relation, columns, _ = open_table(self.database, self.location, "source")
-            return self._sample(relation, columns)
+            relation = open_table(self.database, self.location, "source")
+            return self._sample(relation.sql, relation.layout.columns)
         merged: Samples = {}
         # Views and clicks may be in different files, and the first file may be empty.
-        for file in self._spread():
+        for file in self.files:
             for name, values in self._file_samples(file, likely_names).items():
                 merged.setdefault(name, []).extend(values)
         if not merged:
@@ -46,69 +43,54 @@ class Preview:
         return merged
 
     def common_values(self, column: str) -> list[str]:
-        """Read further than the sample, since clicks are rare."""
+        """Read further than the sample, since clicks are rare and a log starts at midnight."""
         values = set()
-        with self._rows("key", column, self._spread()) as groups:
-            for rows in groups:
-                found = self.database.rows(
-                    "sources/common_values",
-                    relation=rows.relation,
-                    reading=rows.readings[0],
-                    rows=_ROWS_SEARCHED,
+        with self._rows("key", column, self.files) as groups:
+            for relation, fields, _ in groups:
+                query = Sql(
+                    f"SELECT value FROM (SELECT CAST({fields['value'].value} AS VARCHAR) AS value "
+                    f"FROM {relation.sql} LIMIT {_ROWS_SEARCHED}) AS first_rows "
+                    "WHERE value IS NOT NULL GROUP BY value ORDER BY count(*) DESC LIMIT 100"
                 )
-                values |= {row.value.strip() for row in found}
+                values |= {row.value.strip() for row in self.database.rows(query)}
         return sorted(values)
 
-    def date_order(self, time: Mapping) -> str | None:
+    def date_order(self, column: str) -> str | None:
         """One file that tells day from month speaks for those that do not."""
-        for files in [[file] for file in self._spread()] or [[]]:
-            try:
-                with self._rows("time", time, files) as groups:
-                    if (order := groups[0].readings[0].date_order) in ("dmy", "mdy"):
-                        return order
-            except SettingsError:
-                continue
+        for files in [[file] for file in self.files] or [[]]:
+            with suppress(SettingsError), self._rows("time", column, files) as groups:
+                if groups and (order := groups[0].date_order.strip("'")) in ("dmy", "mdy"):
+                    return str(order)
         return None
 
-    def _spread(self) -> Sequence[SourceFile]:
-        return self.files[:: len(self.files) // _FILES_TRIED + 1]
-
     @contextmanager
-    def _rows(
-        self, want: Want, mapping: Mapping, files: Sequence[SourceFile]
-    ) -> Iterator[list[Rows]]:
-        field, utc = Field("value", "init", want, mapping), ZoneInfo("UTC")
-        request = Request((field,), self.location, "source", utc, utc)
+    def _rows(self, want: Want, column: str, files: Sequence[SourceFile]) -> Iterator[list[Rows]]:
+        wanted = Wanted((Field("value", "init", want, column, True),), self.location, "source")
         if files:
-            with file_rows(request, files, Path.cwd()) as groups:
+            with file_rows(wanted, files, Path.cwd()) as groups:
                 yield groups
         else:
-            yield [table_rows(self.database, request)]
+            yield [table_rows(self.database, wanted)]
 
     def _file_samples(self, file: SourceFile, likely_names: Collection[str]) -> Samples:
-        with named_failures(file.name, "source"):
-            saved = inspect(file, self.location.encoding)
-        if saved.form == "empty":
+        with TemporaryDirectory(prefix="estimator-") as folder, named_failures(file.name, "source"):
+            found = look_into(
+                self.database, file, self.location, likely_names, Path(folder, "copy")
+            )
+        if not found:
             return {}
-        if saved.form == "parquet":
-            relation = parquet_relation(self.database, saved)
-            samples = self._sample(relation, describe(self.database, relation))
-        elif saved.form == "json":
-            samples = {".".join(key): found for key, found in find_records(saved).samples.items()}
-        else:
-            sheet = find_sheet(saved, likely_names)
-            samples = {
-                name: [row[at] for row in sheet.rows if at < len(row)]
-                for at, name in enumerate(sheet.columns)
-                if name
-            }
-        folders = path_columns(saved).items()
-        return samples | {k: [v] for k, v in folders if k != "filename" and k not in samples}
+        samples = {column.name: values for column, values in found.samples.items() if column.name}
+        if found.saved.form == "parquet":
+            samples = self._sample(parquet_relation(found.saved), list(found.samples))
+        elif found.table and not self.location.columns and looks_like_data(found.table.columns):
+            remedy = "Name its columns in order, like --columns ts,ad,clicks."
+            raise SettingsError(f"{file.name} {headless(found.table.columns)} {remedy}")
+        folders = {column.name: value for column, value in folder_columns(file.name).items()}
+        return samples | {k: v for k, v in folders.items() if k != "filename" and k not in samples}
 
-    def _sample(self, relation: Sql, columns: Sequence[tuple[str, Kind]]) -> Samples:
-        # Trino cannot print its nested types.
-        names = [n for n, kind in columns if kind != "other" or self.database.dialect != "trino"]
-        rows = self.database.rows(
-            "sources/preview", relation=relation, names=names, rows=SAMPLE_ROWS
-        )
-        return {name: [row[at] or "" for row in rows] for at, name in enumerate(names)}
+    def _sample(self, relation: Sql, columns: Sequence[Column]) -> Samples:
+        is_trino = self.database.dialect == "trino"  # which cannot print its nested types
+        columns = [c for c in columns if c.kind != "list" and not (is_trino and c.kind == "other")]
+        texts = ", ".join(f"CAST({column.sql} AS VARCHAR)" for column in columns)
+        rows = self.database.rows(Sql(f"SELECT {texts} FROM {relation} LIMIT {SAMPLE_ROWS}"))
+        return {column.name: [row[at] or "" for row in rows] for at, column in enumerate(columns)}

@@ -3,33 +3,28 @@
 import math
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 
 from estimator.errors import EstimatorError
-from estimator.settings.source import Expression, Location
-from estimator.sources.binding import NUMERIC, Rows, checked, computed, date_orders, describe, spelt
-from estimator.sources.fields import Kind, Reading, Request, locate
-from estimator.sources.spellings import separators
+from estimator.settings.source import Location
+from estimator.sources.binding import NUMERIC, bind, describe
+from estimator.sources.fields import Bound, Layout, Relation, Rows, Wanted
 from estimator.sources.zones import offsets
 from estimator.storage import Database, QueryError, Sql, identifier
+from estimator.storage.templates import literal
 
 Span = tuple[datetime | None, datetime | None]
 Range = tuple[object, object]  # half-open; None is unbounded
 
-NOTHING = Sql("CAST(NULL AS VARCHAR)")
 _NAME_PART = re.compile(r'"((?:[^"]|"")+)"|([^.]+)')
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _SERIAL_EPOCH = 25_569  # the spreadsheet's number for 1970-01-01
-_FIRST_EPOCH = 10**8  # see sql/sources/number_times.sql
+_FIRST_EPOCH = 10**8  # see sql/sources/values.sql
 # Outside these, a time is a placeholder such as 0001-01-01 or 9999-12-31.
 EARLIEST, LATEST = datetime(1000, 1, 1, tzinfo=UTC), datetime(9000, 1, 1, tzinfo=UTC)
 
 
-def open_table(
-    database: Database, location: Location, section: str
-) -> tuple[Sql, list[tuple[str, Kind]], str]:
-    """The relation, its columns, and its name in messages."""
+def open_table(database: Database, location: Location, section: str) -> Relation:
     if location.query:
         place = f"{section}.query"
         relation = Sql(
@@ -39,12 +34,14 @@ def open_table(
         place = f"Table {location.table}"
         relation = _table_name(database, location.table or "")
     try:
-        return relation, describe(database, relation), place
+        columns = tuple(describe(database, relation))
     except QueryError as error:
         raise EstimatorError(
             f"{place} cannot be read. Check its spelling, and that it is in the database that "
             f"{section}.database or else database names. {error}"
         ) from None
+    layout = Layout("table", columns, decimal=location.decimal)
+    return Relation(relation, layout, [column.name for column in columns], {0: place})
 
 
 def _table_name(database: Database, name: str) -> Sql:
@@ -53,37 +50,21 @@ def _table_name(database: Database, name: str) -> Sql:
     folded = identifier(*(quoted.replace('""', '"') or bare.lower() for quoted, bare in parts))
     if database.dialect != "postgresql" or exact == folded:
         return exact
-    return exact if database.row("sources/table_exists", name=str(exact)).found else folded
+    (found,) = database.row(Sql(f"SELECT to_regclass({literal(str(exact))})"))
+    return exact if found else folded
 
 
-def table_rows(database: Database, request: Request) -> Rows:
-    known: dict[Request, Rows] = database.connection.info.setdefault(__name__, {})
-    if request not in known:
-        known[request] = _bind(database, request)
-    return known[request]
-
-
-def _bind(database: Database, request: Request) -> Rows:
-    relation, columns, place = open_table(database, request.location, request.section)
-    readings = []
-    for field in request.fields:
-        if isinstance(field.mapping, Expression):
-            reading = computed(database, relation, field, field.mapping.sql)
-        elif (index := locate(field, [name for name, _ in columns], place)) is None:
-            readings.append(Reading(field, NOTHING, "nothing"))
-            continue
-        else:
-            reading = Reading(field, identifier(columns[index][0]), columns[index][1])
-        reading = spelt(database, relation, checked(reading, place))
-        orders = date_orders(database, relation, reading, request, [place])
-        marks = separators(field.want, request.location.decimal)
-        order = request.location.date_order or orders.get(0)
-        readings.append(replace(reading, date_order=order, separators=marks))
-    return Rows(relation, tuple(readings), "table")
+def table_rows(database: Database, wanted: Wanted) -> Rows:
+    known: dict[Wanted, Rows] = database.connection.info.setdefault(__name__, {})
+    if wanted not in known:
+        known[wanted] = bind(
+            database, open_table(database, wanted.location, wanted.section), wanted
+        )
+    return known[wanted]
 
 
 def raw_ranges(
-    time: Reading, request: Request, spans: Sequence[Span], timeless: bool
+    time: Bound, zones: Sequence[str], spans: Sequence[Span], timeless: bool
 ) -> list[Range] | None:
     """Ranges of the raw column that hold every wanted row, or None where it has no order.
 
@@ -99,7 +80,6 @@ def raw_ranges(
     wanted: list[Span] = [*bounds, *([(None, EARLIEST), (LATEST, None)] if timeless else [])]
     if time.kind == "instant":
         return list(wanted)
-    zones = request.zone, request.day_zone
     shifts = [timedelta(seconds=offset.seconds) for zone in zones for offset in offsets(zone)]
     return [
         (
@@ -125,7 +105,7 @@ def _epoch_ranges(start: datetime, end: datetime) -> list[Range]:
     return ranges
 
 
-def _wall_value(time: Reading, wall: datetime, rounded: Callable[[float], int]) -> object:
+def _wall_value(time: Bound, wall: datetime, rounded: Callable[[float], int]) -> object:
     if time.kind == "wall":
         return wall.replace(tzinfo=None)
     days = rounded((wall - _EPOCH) / timedelta(days=1))

@@ -1,4 +1,8 @@
-"""A time zone as a short table, so that every engine shifts times alike, and at no cost."""
+"""A time zone as a short table.
+
+AT TIME ZONE takes longer than a whole roll-up, and engines differ on an hour that a clock change
+repeats.
+"""
 
 from datetime import UTC, datetime
 from functools import cache
@@ -16,8 +20,9 @@ class Offset(NamedTuple):
 
 
 @cache
-def offsets(zone: ZoneInfo) -> tuple[Offset, ...]:
+def offsets(name: str) -> tuple[Offset, ...]:
     """A wall time that a clock change repeats or skips takes the offset from before the change."""
+    zone = ZoneInfo(name)
 
     def at(moment: int) -> int:
         offset = datetime.fromtimestamp(moment, zone).utcoffset()

@@ -5,32 +5,25 @@
 
 {# The rest read users' values; duckdb.sql says what each gives. No cast here can be tried, so
    each is guarded. #}
-{% macro matches(text, pattern) %}({{ text }} ~ {{ pattern }}){% endmacro %}
-
-{% macro replace(text, pattern, replacement) %}
-regexp_replace({{ text }}, {{ pattern }}, {{ replacement.replace("$", "\\") }}, 'g')
-{%- endmacro %}
-
-{% macro trim(text, characters) %}btrim({{ text }}, {{ characters }}){% endmacro %}
-
 {% macro try_number(text) %}
-CASE WHEN length({{ text }}) < 100
-    AND {{ text }} ~* '^[-+]?(([0-9]+[.]?[0-9]*|[.][0-9]+)(e[-+]?[0-9]{1,2})?|nan|inf|infinity)$'
+CASE WHEN length({{ text }}) < 100 AND {{ text }} ~* '^ *[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)(e[-+]?[0-9]{1,2})? *$'
     THEN CAST({{ text }} AS DOUBLE PRECISION) END
-{% endmacro %}
-
-{% macro epoch(time, kind) %}date_part('epoch', {{ time }}){% endmacro %}
+{%- endmacro %}
 
 {% macro try_day(year, month, day) %}
 CASE WHEN {{ year }} > 0 AND {{ month }} BETWEEN 1 AND 12 THEN CASE
     WHEN date_part('month', make_date({{ year }}, {{ month }}, 1) + ({{ day }} - 1)) = {{ month }}
     THEN date_part('epoch', make_date({{ year }}, {{ month }}, {{ day }}))
 END END
-{% endmacro %}
+{%- endmacro %}
 
-{% macro try_iso(text, form) %}
-{% set pattern = "^[12][0-9]{3}-(02-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(0[1-9]|[12][0-9]|30))"
-    ~ ("" if form == "day" else "[ T]([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]{1,6})?")
-    ~ ("(Z|[+-](0[0-9]|1[0-4])(:[0-5][0-9])?)$" if form == "zoned" else "$") %}
+{% macro try_iso(text) %}
+{% set pattern = "^([12][0-9]{3}-((0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)"
+    ~ "|20([02468][048]|[13579][26])-02-29)([ T]([01][0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9]([.][0-9]{1,9})?)?"
+    ~ "( ?(Z|UTC|[+-](0[0-9]|1[0-4])(:?[0-5][0-9])?))?)?$" %}
 CASE WHEN {{ text }} ~ {{ pattern }} THEN date_part('epoch', CAST({{ text }} AS TIMESTAMPTZ)) END
-{% endmacro %}
+{%- endmacro %}
+
+{% macro names_zone(text) %}substr({{ text }}, 17) ~ '[-+ZU]'{% endmacro %}
+
+{% macro epoch(time, kind) %}date_part('epoch', {{ time }}){% endmacro %}

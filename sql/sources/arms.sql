@@ -1,65 +1,58 @@
-{% from "sources/values.sql" import is_blank, is_missing, is_rounded, quoted, starts_with_total %}
-{% macro wrong(name, advice) %}
-{{ "has " ~ name ~ ' "' }} || {{ quoted(fields[name]) }} || {{ '". ' ~ advice }}
-{% endmacro %}
+{% from "sources/values.sql" import is_blank, is_missing, is_rounded, quoted %}
+{% set fields = rows.fields %}
+{% macro wrong(name, advice) %}{{ "has " ~ name ~ ' "' }} || {{ quoted(fields[name]) }} || {{ '". ' ~ advice }}{% endmacro %}
 -- One row per row of the [arms] list. `problem` ends the sentence "Row N of the list ...".
+{% include "sources/typed.sql" %}
+
 SELECT
-    file_number,
-    nullif(CAST(slot AS VARCHAR), '') AS slot,
-    CAST(arm AS VARCHAR) AS arm,
+    source_file AS file_number,
+    nullif(slot::VARCHAR, '') AS slot,
+    arm::VARCHAR AS arm,
     coalesce(active <> 0, TRUE) AS active,
-    {% for reading in (fields.starts_at, fields.ends_at) %}
-    {% if reading.kind in ("date", "wall", "instant") %}
-    -- DuckDB has no epoch for infinity.
-    coalesce({{ reading.column() }}, CASE {{ reading.column("raw") }} > DATE '1970-01-01'
-        WHEN TRUE THEN {{ 1e12 }} WHEN FALSE THEN 0 END) AS
-    {% endif %}
-    {{ reading.column() }},
+    -- A time such as 9999-12-31 or infinity means "never", and is clamped.
+    {% for time in (fields.starts_at, fields.ends_at) %}
+    make_timestamptz((1e6 * CASE
+        WHEN {{ time.column }} IS NOT NULL THEN least(greatest({{ time.column }}, 0), 253370592000)
+        WHEN {{ time.raw }}::VARCHAR = 'infinity' THEN 253370592000
+        WHEN {{ time.raw }}::VARCHAR = '-infinity' THEN 0
+    END)::BIGINT) AS {{ time.column }},
     {% endfor %}
-    {% for name in ("bid", "min_share", "max_share") %}
-    CAST({{ name | identifier }} AS DOUBLE PRECISION) AS {{ name | identifier }},
-    {% endfor %}
+    bid::DOUBLE AS bid,
+    min_share::DOUBLE AS min_share,
+    max_share::DOUBLE AS max_share,
     CASE
         WHEN fault LIKE 'too many%' THEN 'has more cells than the header. Quote values that hold a separator'
         WHEN {{ is_missing(fields.arm) }} THEN 'has no arm. Name one, or remove the row'
-        {% if fields.slot.is_cell %}
-        WHEN slot IS NULL AND NOT {{ is_blank(fields.slot) }}
+        WHEN {{ fields.slot.is_cell }} AND slot IS NULL AND NOT {{ is_blank(fields.slot) }}
             THEN {{ wrong("slot", "Name a slot, or leave it empty for every slot") }}
-        {% endif %}
-        {% for name in ("slot", "arm") %}
-        {% if dialect == "duckdb" %}
-        WHEN contains(CAST({{ name | identifier }} AS VARCHAR), chr(0))
-            THEN {{ wrong(name, "Remove the NUL character in it") }}
-        {% endif %}
-        WHEN {{ is_rounded(fields[name]) }}
-            THEN {{ wrong(name, "It has lost digits: save the column as text") }}
-        WHEN length(CAST({{ name | identifier }} AS VARCHAR)) > {{ limits.MAX_ID_LENGTH }}
+        {% for key in (fields.slot, fields.arm) %}
+        {% set name = key.field.name %}
+        WHEN contains({{ key.column }}::VARCHAR, chr(0)) THEN {{ wrong(name, "Remove the NUL character in it") }}
+        WHEN {{ is_rounded(key) }} THEN {{ wrong(name, "It has lost digits: save the column as text") }}
+        WHEN length({{ key.column }}::VARCHAR) > {{ limits.MAX_ID_LENGTH }}
             THEN {{ wrong(name, "Shorten it to " ~ limits.MAX_ID_LENGTH ~ " characters") }}
         {% endfor %}
-        WHEN NOT coalesce(active IN (0, 1), {{ is_blank(fields.active) }})
-            THEN {{ wrong("active", "Write true or false") }}
-        {% for name in ("starts_at", "ends_at") if fields[name].kind not in ("date", "wall", "instant") %}
-        WHEN {{ name | identifier }} IS NULL AND NOT {{ is_blank(fields[name]) }}
-            THEN {{ wrong(name, "Write it like 2027-01-31 or 2027-01-31 15:00, or set arms.date_order") }}
+        WHEN NOT coalesce(active IN (0, 1), {{ is_blank(fields.active) }}) THEN {{ wrong("active", "Write true or false") }}
+        {% for time in (fields.starts_at, fields.ends_at) if time.kind not in ("date", "wall", "instant") %}
+        WHEN {{ time.column }} IS NULL AND NOT {{ is_blank(time) }}
+            THEN {{ wrong(time.field.name, "Write it like 2027-01-31 or 2027-01-31 15:00, or set arms.date_order or arms.time_format") }}
         {% endfor %}
         WHEN ends_at < starts_at THEN 'ends before it starts. Correct starts_at or ends_at'
-        WHEN NOT coalesce(bid >= 0 AND bid < {{ 1e15 }}, {{ is_blank(fields.bid) }})
+        WHEN NOT coalesce(bid >= 0 AND bid < 1e15, {{ is_blank(fields.bid) }})
             THEN {{ wrong("bid", "Write a number that is not negative, like 1.5") }}
-        {% for name in ("min_share", "max_share") %}
-        WHEN NOT coalesce({{ name | identifier }} >= 0 AND {{ name | identifier }} <= 1, {{ is_blank(fields[name]) }})
-            THEN {{ wrong(name, "Write a share from 0 to 1, like 0.1 or 10%") }}
+        {% for share in (fields.min_share, fields.max_share) %}
+        WHEN NOT coalesce({{ share.column }} BETWEEN 0 AND 1, {{ is_blank(share) }})
+            THEN {{ wrong(share.field.name, "Write a share from 0 to 1, like 0.1 or 10%") }}
         {% endfor %}
         WHEN min_share > max_share THEN 'has a min_share above its max_share. Correct one of them'
     END AS problem
-FROM (
-{{ relation }}
-) AS typed
+FROM typed
 {% if form == "csv" %}
 -- Empty lines, comments and a Total line name no arm.
 WHERE CASE
     WHEN is_lone_cell AND prefix(first_cell, '# ') THEN FALSE
     WHEN arm IS NOT NULL THEN TRUE
-    ELSE NOT coalesce({{ starts_with_total("first_cell" | identifier) }}, FALSE)
-        AND NOT (TRUE {% for reading in fields.values() %}AND {{ is_blank(reading) }} {% endfor %})
+    ELSE NOT coalesce(starts_total(first_cell), FALSE)
+        AND NOT (TRUE{% for bound in fields.values() %} AND {{ is_blank(bound) }}{% endfor %})
 END
 {% endif %}

@@ -1,32 +1,24 @@
-{% from "sources/values.sql" import example, is_blank %}
--- One row per source row, with text columns typed as expressions use them.
+{% import "sources/values.sql" as read %}
+{# A file's rows, with the typed form of each text column that an expression computes with. #}
 (
-    SELECT
-        * REPLACE (CASE
+        SELECT * REPLACE (CASE
             WHEN source_fault IS NOT NULL THEN source_fault
-            {% for use, reading in operands if use != "text" %}
-            WHEN {{ reading.column("typed") }} IS NULL AND NOT {{ is_blank(reading) }}
-                THEN {{ example("unreadable " ~ reading.field.setting, reading) }}
+            {% for (column, type), operand in operands.items() %}
+            WHEN {{ operand.column }} IS NULL AND NOT is_blank({{ operand.value }})
+                THEN {{ "unreadable " ~ column.name ~ ": " }} || shown({{ operand.value }})
             {% endfor %}
         END AS source_fault)
-    FROM (
-        SELECT
-            *,
-            {% for use, reading in operands %}
-            {% set value = reading.column() %}
-            {% if use == "whole" %}
-            CASE WHEN {{ value }} = floor({{ value }}) THEN TRY_CAST({{ value }} AS BIGINT) END
-            {% elif use != "time" %}
-            {{ value }}
-            {% elif reading.spelling.days_only %}
-            CAST(make_timestamp(TRY_CAST({{ value }} * 1e6 AS BIGINT)) AS DATE)
-            {% elif reading.spelling.form == "zoned" %}
-            make_timestamptz(TRY_CAST({{ value }} * 1e6 AS BIGINT))
-            {% else %}
-            make_timestamp(TRY_CAST({{ value }} * 1e6 AS BIGINT))
-            {% endif %}
-                AS {{ reading.column("typed") }},
-            {% endfor %}
-        FROM ({{ relation }}) AS converted
-    ) AS operands
-) AS source
+        FROM (
+            SELECT
+                *,
+                {% for (column, type), operand in operands.items() %}
+                {% set text = operand.value %}
+                {% if type == "DOUBLE" %}{{ read.number(operand, text) }}
+                {%- elif type == "BIGINT" %}if_whole({{ read.number(operand, text) }})
+                {%- elif type == "VARIANT[]" %}TRY_CAST(TRY_CAST({{ text }} AS JSON)::VARIANT AS VARIANT[])
+                {%- else %}make_timestamp(if_whole(round(1e6 * {{ read.time(operand, text, read.time_number(operand, text), order) }})))::{{ type | safe }}
+                {%- endif %} AS {{ operand.column }},
+                {% endfor %}
+            FROM {{ relation }}
+        )
+    ) AS source

@@ -1,2 +1,0 @@
-INSERT INTO listed_arms BY NAME
-{{ arms }}

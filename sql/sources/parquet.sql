@@ -1,1 +1,0 @@
-read_parquet({{ pattern }}, hive_partitioning = FALSE)

@@ -1,5 +1,0 @@
-{% for select in selects %}
-{% if not loop.first %}UNION ALL{% endif %}
-
-{{ select }}
-{% endfor %}
