@@ -17,6 +17,7 @@ from estimator.storage import Sql
 
 _REQUIRED = ("time", "arm", "clicks")
 _ROWS_TRIED = 10_000
+_TOTALS = "count(*) AS tried, count(problem) AS rejected, mode(problem) AS example"
 
 
 @click.command()
@@ -84,14 +85,12 @@ def _first_problem(file: Path) -> str | None:
             return None
         first = list_files(settings.source.path, settings.root)[:1]
         with scratch_database() as duck, file_events(duck, settings, first) as events:
-            rows, rejected, example = duck.row(
-                Sql(
-                    "SELECT count(*), count(problem), mode(problem) "
-                    f"FROM (SELECT * FROM ({events}) LIMIT {_ROWS_TRIED}) WHERE views IS DISTINCT FROM 0"
-                )
+            first_rows = f"(SELECT * FROM ({events}) LIMIT {_ROWS_TRIED})"
+            found = duck.row(
+                Sql(f"SELECT {_TOTALS} FROM {first_rows} WHERE views IS DISTINCT FROM 0")
             )
     except SettingsError as error:
         return str(error)
-    if rejected > settings.checks.max_rejected * rows:
-        return f"Of the first {rows:,} rows, {rejected:,} would be rejected, as for {example}."
+    if 2 * found.rejected > found.tried:
+        return f"Of {found.tried:,} rows tried, {found.rejected:,} have a problem: {found.example}."
     return None

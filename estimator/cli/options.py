@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from estimator.cli.output import write_utf_8
 from estimator.errors import SettingsError
 from estimator.settings import Settings
 
@@ -16,12 +17,19 @@ config_option = click.option(
     help="The settings file.  [default: $ESTIMATOR_CONFIG, else estimator.toml]",
 )
 
+
+def _prepare_output(context: click.Context, option: click.Parameter, output_format: str) -> str:
+    write_utf_8()
+    return output_format
+
+
 format_option = click.option(
     "--format",
     "output_format",
     type=click.Choice(["table", "csv", "json"], case_sensitive=False),
     default="table",
     show_default=True,
+    callback=_prepare_output,
     help="How to print the result.",
 )
 

@@ -1,6 +1,7 @@
 """Printing: results to standard output, messages to standard error, users' text as plain text."""
 
 import csv
+import io
 import json
 import math
 import re
@@ -19,6 +20,12 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 def plain(text: str) -> str:
     """Spell out the characters that a terminal would obey."""
     return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def write_utf_8() -> None:
+    """A redirect on Windows, or the C locale, would otherwise fail on most users' names."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
 
 
 def say(message: str) -> None:

@@ -10,8 +10,13 @@ from pyarrow import csv
 from estimator.pipeline.digests import digest
 from estimator.pipeline.job import Job
 from estimator.sources import read_arms
+from estimator.sources.arms import IGNORED
+from estimator.sources.names import nearest, simplified
+from estimator.storage import Sql
 
 LIMIT_COLUMNS = ("bid", "min_share", "max_share")
+_NAMES_COMPARED = 1000
+_MOST_NOTES = 5
 
 
 @dataclass(frozen=True)
@@ -30,7 +35,36 @@ def live_at(listed: pa.Table, moment: datetime) -> pa.Table:
 
 
 def list_arms(job: Job) -> ArmsList:
-    rows = live_at(read_arms(job.database, job.settings), job.started_at)
+    listed = read_arms(job.database, job.settings)
+    notes = _unmatched(job, listed, "arm") + _unmatched(job, listed, "slot")
+    if ignored := listed.schema.metadata[IGNORED].decode():
+        notes.append(f"These columns of the list of arms are ignored: {ignored}.")
+    job.summary.notes += [note for note in notes if note not in job.summary.notes]
+    rows = live_at(listed, job.started_at)
     text = pa.BufferOutputStream()
     csv.write_csv(rows.sort_by([("slot", "ascending"), ("arm", "ascending")]), text)
     return ArmsList(rows, digest(memoryview(text.getvalue())))
+
+
+def _unmatched(job: Job, listed: pa.Table, key: str) -> list[str]:
+    """A list may name new arms, so a name with no events is doubted only where it looks wrong."""
+    table = job.database.table("evidence")
+    seen = job.database.arrow(Sql(f"SELECT DISTINCT {key} FROM {table}"))[key].cast(pa.string())
+    names = pc.unique(listed[key]).drop_null().cast(pa.string())
+    unseen = names.filter(pc.invert(pc.is_in(names, seen))).sort().to_pylist()
+    if not unseen or not len(seen):
+        return []
+    unlisted = seen.filter(pc.invert(pc.is_in(seen, names))).sort().to_pylist()
+    if len(unseen) == len(names) and not listed[key].null_count:
+        near = nearest(unseen[0], unlisted[:_NAMES_COMPARED], cutoff=0) or unlisted[0]
+        return [
+            f"No listed {key} has any events: every view belongs to an unlisted {key}. The list "
+            f'has "{unseen[0]}", and the source "{near}". Unless all are new, correct the list.'
+        ]
+    loosely = {simplified(name).lstrip("0"): name for name in unlisted}
+    return [
+        f'The listed {key} "{name}" has no events, but the unlisted "{near}" has. If they are the '
+        "same, spell it as the source does."
+        for name in unseen
+        if (near := loosely.get(simplified(name).lstrip("0")))
+    ][:_MOST_NOTES]

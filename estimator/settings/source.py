@@ -1,10 +1,13 @@
 """The `[source]` and `[arms]` sections: where rows come from, and what their columns mean."""
 
+import re
 from typing import Literal
 
 from msgspec import Struct
 
 from estimator.errors import SettingsError
+
+_TIME_FORMAT = re.compile(r"(?=.*%-?[YyGcx])([^%]|%-?[aAbBcdfgGHIjmMnpSTuUVwWxXyYzZ%])+")
 
 
 class Expression(Struct, frozen=True):
@@ -45,6 +48,11 @@ class Location(Struct, frozen=True, kw_only=True):
         if (self.columns or self.sheet) and not self.path:
             raise SettingsError(
                 f"columns and sheet describe files, but [{section}] has no path. Remove them."
+            )
+        if self.time_format and not _TIME_FORMAT.fullmatch(self.time_format):
+            raise SettingsError(
+                f'{section}.time_format = "{self.time_format}" is not a strptime format with a '
+                'year. Write it like "%d.%m.%Y %H:%M".'
             )
         try:
             "a".encode(self.encoding or "utf-8")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
@@ -25,21 +24,32 @@ if TYPE_CHECKING:
 
 IGNORED = b"ignored columns"
 
-# Each column, with what other systems call it.
-_COLUMNS: dict[str, tuple[Want, str]] = {
-    "slot": ("key", r"(slot|placement|adunit)(id|name)?"),
-    "arm": ("key", ""),
-    "active": ("flag", r".*(status|(?<!inter)(?<!attr)active|enabled|disabled|paused|archived|deleted)|state|(is)?live"),
-    "starts_at": ("time", r".*(start(s|ed)?|begins?|launch)(date|time|day|at|on)?|(valid|active|live)?from(date)?"),
-    "ends_at": ("time", r"(campaign|flight|ad)?(end(s|ed)?|stops?|expir(y|es|ation))(date|time|day|at|on)?|.*until|validto|todate"),
-    "bid": ("number", r"(max)?(cpc|bid)(bid|amount|price)?"),
-    "min_share": ("share", r"min(imum)?(share|traffic|percent|pct)|floor"),
-    "max_share": ("share", r"max(imum)?(share|traffic|percent|pct)|(share|traffic)?cap"),
-}  # fmt: skip
+_COLUMNS: dict[str, Want] = {
+    "slot": "key",
+    "arm": "key",
+    "active": "flag",
+    "starts_at": "time",
+    "ends_at": "time",
+    "bid": "number",
+    "min_share": "share",
+    "max_share": "share",
+}
 _FIELDS = tuple(
-    Field(name, f"[arms]", want, name, optional=name != "arm", ends_day=name == "ends_at")
-    for name, (want, _) in _COLUMNS.items()
+    Field(name, "[arms]", want, name, optional=name != "arm", ends_day=name == "ends_at")
+    for name, want in _COLUMNS.items()
 )
+# What other systems call them, with no spaces or underscores.
+_WHEN = "(date|time|datetime|day|at|on|ts)?"
+_LOOK_ALIKES = {
+    "slot": "(slot|placement|adunit)(id|name)?",
+    "active": ".*(status|enabled|disabled|paused|archived|deleted)|(is)?((in)?active|live)|state",
+    "starts_at": f".*(start(s|ed)?|begins?|launch){_WHEN}|(valid|active|live|date)?from(date)?",
+    "ends_at": f"(campaign|flight|ad)?(end(s|ed)?|stops?|expir(y|es|ation)){_WHEN}|.*until"
+    "|(valid|active|live|date)?to(date)?",
+    "bid": "(max)?(cpc|bid)(bid|amount|price)?",
+    "min_share": "min(imum)?(share|traffic|percent|pct)|floor",
+    "max_share": "max(imum)?(share|traffic|percent|pct)|(share|traffic)?cap",
+}
 _LOCAL_TYPES = {
     "float": "DOUBLE",
     "decimal": "DECIMAL(38, 12)",
@@ -102,12 +112,12 @@ def _copied(database: Database, relation: Relation, duck: Database) -> Relation:
     )
 
 
-def _ignored(relation: Relation, settings: Settings) -> Sequence[str]:
+def _ignored(relation: Relation, settings: Settings) -> list[str]:
     """Passing over a `status` or a `max_shares` would serve a paused arm, or drop a limit."""
     ours, present = set(map(simplified, _COLUMNS)), set(map(simplified, relation.header))
     others = [name for name in relation.header if name and simplified(name) not in ours]
     slots = [simplified(part) for part in key_parts(settings.source.slot) if isinstance(part, str)]
-    for name, (_, other_names) in _COLUMNS.items():
+    for name, other_names in _LOOK_ALIKES.items():
         for other in others if simplified(name) not in present else ():
             words = re.sub(r"\(.*\)|\W", "", simplified(other))
             is_slot = name == "slot" and simplified(other) in slots
@@ -128,7 +138,8 @@ def _checked(rows: pa.Table, places: dict[int, str]) -> pa.Table:
         number = index - pc.index(rows["file_number"], row["file_number"]).as_py() + 1
         others = f" {problems - 1:,} more rows have problems." if problems > 1 else ""
         raise EstimatorError(
-            f"Row {number:,} of {places[row['file_number']]}{_naming(row)} {row['problem']}.{others}"
+            f"Row {number:,} of {places[row['file_number']]}{_naming(row)} "
+            f"{row['problem']}.{others}"
         )
     arms = rows.group_by(list(_COLUMNS), use_threads=False).aggregate([("file_number", "max")])
     pairs = arms.group_by(["slot", "arm"]).aggregate(

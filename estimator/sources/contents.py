@@ -1,4 +1,4 @@
-"""Looking into a file: its columns, a sample of each, and a form of it that DuckDB reads rightly."""
+"""Looking into a file: its columns, a sample of each, and a form that DuckDB reads rightly."""
 
 import glob
 import shutil

@@ -1,5 +1,6 @@
 """Whether 01/02/2024 starts with its day or its month, as each file's other dates show."""
 
+import re
 from collections.abc import Sequence
 
 from estimator.errors import SettingsError
@@ -7,21 +8,18 @@ from estimator.sources.fields import Relation
 from estimator.storage import Database, Sql
 from estimator.storage.templates import literal
 
-_DATE = r"^\D*((\d\d?)[./-] ?(\d\d?)[./-] ?(\d{2,4}))"
+_DATE = r"^\D*(\d\d?[./-] ?\d\d?[./-] ?\d{2,4})"
 
 
 def date_order(database: Database, relation: Relation, values: Sequence[Sql], section: str) -> Sql:
     """The order for each row of `relation`, whose `values` hold such dates."""
     number = "0" if relation.layout.form == "table" else "source_file"
-    dates = Sql(
-        f"SELECT DISTINCT file, unnest(regexp_extract(value, {literal(_DATE)}, ['0', '1', '2', '3']))"
-        f" FROM (SELECT DISTINCT {number} AS file, unnest([{literal(values)}]) AS value"
-        f" FROM {relation.sql}) ORDER BY ALL"
-    )
+    texts = f"SELECT {number} AS file, unnest([{literal(values)}]) AS value FROM {relation.sql}"
+    dates = f"SELECT DISTINCT file, regexp_extract(value, '{_DATE}', 1) AS date FROM ({texts})"
     examples: dict[int, dict[str, str]] = {}
-    for file, text, one, two, year in database.rows(dates):
-        if text and (shown := _shows(int(one), int(two), year)):
-            examples.setdefault(file, {}).setdefault(shown, text)
+    for row in database.rows(Sql(f"{dates} ORDER BY ALL")):
+        if row.date and (shown := _shows(row.date)):
+            examples.setdefault(row.file, {}).setdefault(shown, row.date)
     for file, found in examples.items():
         if "dmy" in found and "mdy" in found:
             raise SettingsError(
@@ -39,11 +37,12 @@ def date_order(database: Database, relation: Relation, values: Sequence[Sql], se
     return literal("mdy" if month_first else "dmy")
 
 
-def _shows(one: int, two: int, year: str) -> str | None:
+def _shows(date: str) -> str | None:
+    one, two, year = map(int, re.findall(r"\d+", date))
     if one <= 12 < two <= 31:
         return "mdy"
     if two > 12:
         return None
-    if len(year) == 2:  # 24/03/01 may also start with its year
+    if year < 100:  # 24/03/01 may also start with its year
         return "unclear"
     return "dmy" if 12 < one <= 31 else "unclear" if two != one <= 12 else None

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections import deque
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import islice
@@ -18,7 +19,7 @@ TITLE_LINES = 100
 _ABSENT, _UNFINISHED = "\x01", "\x02"
 _DELIMITERS = ",\t;|"
 _CELL_CHARACTERS = 2_000_000  # DuckDB's limit for a line
-_FEWEST_LINES_TO_COMPARE = 10
+_ENOUGH_LINES = 10  # for one character less to be more than chance
 
 
 class Table(NamedTuple):
@@ -89,7 +90,6 @@ def write_tidy(saved: Saved, table: Table, target: Path, may_be_cut: Collection[
 
 
 def _marking_a_cut(rows: Iterable[list[str]], columns: Collection[int]) -> Iterator[list[str]]:
-    """A last line with no line end is taken for cut if it stops shorter than all above it."""
     recent: deque[list[str]] = deque(maxlen=SAMPLE_ROWS)
     for row in rows:
         if recent:
@@ -97,13 +97,22 @@ def _marking_a_cut(rows: Iterable[list[str]], columns: Collection[int]) -> Itera
         recent.append(row)
     if recent:
         last = recent.pop()
-        is_cut = (
-            len(recent) >= _FEWEST_LINES_TO_COMPARE
-            and len(last) - 1 in columns
-            and last[-1].lower() not in ("true", "no")  # whole, yet shorter than their opposites
-            and all((len(last), len(last[-1])) < (len(row), len(row[-1])) for row in recent)
-        )
-        yield [_UNFINISHED + ",".join(last)] if is_cut else last
+        yield [_UNFINISHED + ",".join(last)] if _is_cut(last, recent, columns) else last
+
+
+def _is_cut(last: list[str], above: Collection[list[str]], columns: Collection[int]) -> bool:
+    """Whether a line stops shorter than all above it, though its other counts are of usual size."""
+    end = len(last) - 1
+    above = [row for row in above if len(row) > end]
+    if len(above) < 2 or end not in columns or last[end].lower() in ("true", "no"):
+        return False
+    if all(len(row) > len(last) for row in above):
+        return True
+    shortfall = min(len(row[end]) for row in above) - len(last[end])
+    counts = (at for at in columns if at < end and re.fullmatch(r"\d{1,7}", last[at]))
+    return shortfall >= (1 if len(above) >= _ENOUGH_LINES else 2) and all(
+        any((len(row[at]), row[at]) <= (len(last[at]), last[at]) for row in above) for at in counts
+    )
 
 
 def _rows(saved: Saved, table: Table, lines: Iterator[str]) -> Iterator[list[str]]:

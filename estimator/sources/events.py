@@ -94,7 +94,8 @@ def _events(
     if wanted.needs_hours and (time.kind == "date" or time.spelling.days_only):
         raise SettingsError(
             f"In {rows.relation.place}, source.time holds dates with no time of day, but period is "
-            f'"{settings.period}". Set period = "1d" at the top of the settings, or map a time that has the hour.'
+            f'"{settings.period}". Set period = "1d" at the top of the settings, or map a '
+            "time that has the hour."
         )
     values |= {
         "limits": limits,

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from estimator.errors import SettingsError
 from estimator.sources.fields import Column, Field
-from estimator.sources.spellings import Spelling, Want
+from estimator.sources.spellings import Want
 from estimator.storage import Database, Sql, identifier
 from estimator.storage.templates import literal
 
@@ -21,18 +21,19 @@ Operand = tuple[Column, str]  # and the type that it is given
 _MOST_TRIES = 100
 _NAME = re.compile(r'(?:"(?:[^"]|"")+"|[\w$]+)(?:\s*\.\s*(?:"(?:[^"]|"")+"|[\w$]+))*')
 _LAMBDA_PARAMETER = re.compile(r"(\w+)\s*->\s*[^\s'>\d]|\blambda\s+(\w+)", re.IGNORECASE)
-# What stands beside a mention, which is written as "@".
-_AS_TEXT = re.compile(r"\|\|\s*@|@\s*(\|\||->|IS\b|(AS\s+|::)(VARCHAR|TEXT|JSON))", re.IGNORECASE)
-_AS_VALUE = re.compile(
-    r"@\s*([-+*/%]|<(?!>)|>|BETWEEN)|([-+*/%<]|(?<!<)>|[<>]=)\s*@", re.IGNORECASE
-)
-_AS_ID = re.compile(r"@\s*(=|<>|!=|(NOT\s+)?IN\b)[\s(]*[^\s(\d.-]|\D\s*(=|<>)\s*@", re.IGNORECASE)
+# What may stand beside a mention, which is written as "@". The first that is found decides.
+_USES = {
+    "text": r"\|\|\s*@|@\s*(\|\||->|IS\b|(AS\s+|::)(VARCHAR|TEXT|JSON))",
+    "value": r"@\s*([-+*/%]|<(?!>)|>|BETWEEN)|([-+*/%<]|(?<!<)>|[<>]=)\s*@",
+    "id": r"@\s*(=|<>|!=|(NOT\s+)?IN\b)[\s(]*[^\s(\d.-]|[^\d\s]\s*(=|<>|!=)\s*@",
+}
 
 
 class Mention(NamedTuple):
-    name: str
     start: int
     end: int
+    name: str
+    use: str | None
 
 
 def bad_expression(field: Field, cause: str) -> SettingsError:
@@ -59,7 +60,9 @@ def mentions(duck: Database, field: Field) -> list[Mention]:
         if node.get("class") == "COLUMN_REF" and node["column_names"][0] not in parameters:
             start = len(sql.encode()[: node["query_location"] - len("SELECT ")].decode())
             if name := _NAME.match(sql, start):
-                found.add(Mention(".".join(node["column_names"]), start, name.end()))
+                marked = f"{sql[:start].replace('@', '')}@{sql[name.end() :].replace('@', '')}"
+                uses = (use for use, beside in _USES.items() if re.search(beside, marked, re.I))
+                found.add(Mention(*name.span(), ".".join(node["column_names"]), next(uses, None)))
         return node
 
     (text,) = duck.row(Sql(f"SELECT json_serialize_sql({literal('SELECT ' + sql)})::VARCHAR"))
@@ -68,62 +71,53 @@ def mentions(duck: Database, field: Field) -> list[Mention]:
         raise bad_expression(field, tree["error_message"].partition("\n")[0])
     if [len(each["node"].get("select_list", ())) for each in tree["statements"]] != [1]:
         raise bad_expression(field, "it must be one expression")
-    return sorted(found, key=lambda mention: mention.start)
+    return sorted(found)
 
 
 def operand_name(column: Column, type_name: str) -> str:
-    return f"{column.name} as {type_name.lower()} ({column.key})"
+    return f"{column.name} ({column.key}) as {type_name.lower()}"
 
 
 def typings(field: Field, columns: Mapping[Mention, Column]) -> Iterator[tuple[str, set[Operand]]]:
     """The expression over its columns, typed in each way that it may mean, the likeliest first."""
-    sql = field.sql
-    prefers_text = field.want in ("key", "time") or "'" in sql
-    prefers_text &= not re.search(r"\b(least|greatest)\b", sql, re.IGNORECASE)
-    choices: dict[Column, list[str | None]] = {}
-    for column in columns.values():
-        types = _types(field, column.spelling) if column.spelling else []
-        as_text = "json_" in sql.lower() if types == ["VARIANT[]"] else prefers_text
-        choices[column] = [None, *types] if as_text else [*types, None]
-    ranks = sorted(product(*(range(len(each)) for each in choices.values())), key=sum)
+    choices = {column: _choices(field, column) for column in columns.values()}
+    ranks = sorted(product(*(range(len(types)) for types in choices.values())), key=sum)
     for picks in ranks[:_MOST_TRIES]:
-        chosen = {
-            column: choices[column][pick] for column, pick in zip(choices, picks, strict=True)
-        }
-        text, operands = sql, set()
+        picked = dict(zip(choices, picks, strict=True))
+        sql, operands = field.sql, set()
         for mention, column in reversed(list(columns.items())):
-            beside = f"{sql[: mention.start]}\0{sql[mention.end :]}".replace("@", "").replace(
-                "\0", "@"
-            )
-            type_name = chosen[column]
-            if _AS_TEXT.search(beside):
+            types = choices[column]
+            type_name = types[picked[column]]
+            is_time = column.spelling and column.spelling.content == "time"
+            if mention.use == "value" or (mention.use == "id" and is_time):
+                type_name = type_name or next(filter(None, types), None)
+            elif mention.use:
                 type_name = None
-            elif (
-                _AS_VALUE.search(beside)
-                or (column.spelling or Spelling()).content == "time"
-                and _AS_ID.search(beside)
-            ):
-                type_name = type_name or next(filter(None, choices[column]), None)
-            elif _AS_ID.search(beside):  # two ids may differ only in their twentieth digit
-                type_name = None
+            name = f"read_id({column.sql})" if isinstance(column.key, int) else column.sql
             if type_name:
                 operands.add((column, type_name))
-                name = str(identifier(operand_name(column, type_name)))
-            else:
-                name = f"read_id({column.sql})" if isinstance(column.key, int) else column.sql
-            text = f"{text[: mention.start]}{name}{text[mention.end :]}"
-        yield text, operands
+                name = identifier(operand_name(column, type_name))
+            sql = f"{sql[: mention.start]}{name}{sql[mention.end :]}"
+        yield sql, operands
 
 
-def _types(field: Field, spelling: Spelling) -> list[str]:
+def _choices(field: Field, column: Column) -> list[str | None]:
+    """The types that a column may take, the likeliest first. None leaves it as it is."""
+    if not (spelling := column.spelling):
+        return [None]
+    is_amount = field.want not in ("key", "time")
     # A sample cannot show that no fraction follows, so amounts are whole only if they must be.
-    wholes_first = field.want in ("key", "time") or "//" in field.sql
-    numbers = ["BIGINT", "DOUBLE"] if wholes_first else ["DOUBLE", "BIGINT"]
+    numbers = ["DOUBLE", "BIGINT"] if is_amount and "//" not in field.sql else ["BIGINT", "DOUBLE"]
     time = "DATE" if spelling.days_only else "TIMESTAMPTZ" if spelling.is_zoned else "TIMESTAMP"
-    return {
+    types = {
         "whole": numbers,
         "number": ["DOUBLE"],
         "time": [time],
         "list": ["VARIANT[]"],
         "nothing": [*numbers, time, "VARIANT[]"],
     }.get(spelling.content, [])
+    sql = field.sql.lower()
+    if spelling.content == "list":
+        return [None, *types] if "json_" in sql else [*types, None]
+    computes = (is_amount and "'" not in sql) or re.search(r"\b(least|greatest)\b", sql)
+    return [*types, None] if computes else [None, *types]

@@ -13,6 +13,7 @@ Kind = Literal[
     "text", "integer", "float", "decimal", "boolean", "date", "wall", "instant", "list", "other",
     "nothing",
 ]  # fmt: skip
+UNSEEN = Spelling()
 
 
 class Field(NamedTuple):
@@ -79,7 +80,7 @@ class Bound:
     field: Field
     value: Sql
     kind: Kind = "text"
-    spelling: Spelling = Spelling()  # noqa: RUF009  immutable
+    spelling: Spelling = UNSEEN
     marks: tuple[str, str] = (".", ",")  # see spellings.marks
     is_cell: bool = False  # text of a CSV file, which may be padded or spell "nothing"
     may_fail: bool = False
@@ -91,6 +92,10 @@ class Bound:
     @property
     def raw(self) -> Sql:
         return self.stage("raw")
+
+    @property
+    def tried(self) -> Sql:
+        return Sql(f"TRY({self.value})") if self.may_fail else self.value
 
     def stage(self, name: str) -> Sql:
         return identifier(f"{self.field.name}_{name}")

@@ -69,6 +69,8 @@ class _Preparer:
         with named_failures(file.name, self.wanted.section):
             if not (contents := look_into(self.duck, file, location, self.names, scratch)):
                 return None
+            if file.is_unfinished and contents.table and not contents.table.rows:
+                return None  # even its header may be cut
             samples = {name: found for name in self.names if (found := self._find(contents, name))}
             places = [c.key for c, _ in samples.values() if isinstance(c.key, int)]
             # A list of arms is often saved by hand, and has no next run to make up for a row.
@@ -163,7 +165,7 @@ def _relation(duck: Database, members: Sequence[Member]) -> Relation:
 
 
 def _failing(duck: Database, groups: Iterable[Sequence[Member]]) -> Iterator[tuple[Member, str]]:
-    """The files that DuckDB cannot read to their ends. It splits a CSV line whatever is selected."""
+    """The files that DuckDB cannot read to their ends. It splits CSV whatever is selected."""
     for members in groups:
         total = "count(*)" if members[0].layout.form == "csv" else "max(hash(COLUMNS(*)))"
         try:

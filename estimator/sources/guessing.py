@@ -235,7 +235,7 @@ class _Guesser:
                 if not found:
                     found = others if meaning == "views" and len(others) == 1 else [meaning[:-1]]
                     self.result.doubts[meaning] = (
-                        f"no row says so; '{found[0]}' is assumed, and {column} holds {listed(common)}"
+                        f"'{found[0]}' is assumed, as {column} holds only {listed(common)}"
                     )
                 test = f"= {literal(found)}" if len(found) == 1 else f"IN ({literal(found)})"
                 self.result.mappings[meaning] = Expression(f"{_sql(column)} {test}")

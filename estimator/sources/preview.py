@@ -12,7 +12,7 @@ from estimator.sources.contents import folder_columns, look_into, parquet_relati
 from estimator.sources.fields import Column, Field, Rows, Wanted
 from estimator.sources.files import file_rows
 from estimator.sources.listing import SourceFile
-from estimator.sources.names import headless
+from estimator.sources.names import headless, simplified
 from estimator.sources.saved import named_failures
 from estimator.sources.spellings import SAMPLE_ROWS, Want, looks_like_data
 from estimator.sources.tables import open_table, table_rows
@@ -82,7 +82,11 @@ class Preview:
         samples = {column.name: values for column, values in found.samples.items() if column.name}
         if found.saved.form == "parquet":
             samples = self._sample(parquet_relation(found.saved), list(found.samples))
-        elif found.table and not self.location.columns and looks_like_data(found.table.columns):
+        elif (
+            found.table
+            and len(set(map(simplified, samples)) & set(likely_names)) < 2
+            and looks_like_data(found.table.columns)
+        ):
             remedy = "Name its columns in order, like --columns ts,ad,clicks."
             raise SettingsError(f"{file.name} {headless(found.table.columns)} {remedy}")
         folders = {column.name: value for column, value in folder_columns(file.name).items()}

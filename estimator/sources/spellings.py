@@ -80,11 +80,14 @@ def looks_like_data(header: Sequence[str]) -> bool:
     return "time" in contents or 3 * sum(c in ("whole", "number") for c in contents) > len(header)
 
 
+def has_clock(time_format: str) -> bool:
+    return bool(re.search(r"%-?[HIMScXT]", time_format))
+
+
 def time_spelling(values: Sequence[str], time_format: str | None = None) -> Spelling:
     if time_format:
-        has_clock = re.search(r"%-?[HIMScXT]", time_format)
         is_zoned = "%z" in time_format.lower()
-        return Spelling("time", "format", not has_clock, is_zoned, format=time_format)
+        return Spelling("time", "format", not has_clock(time_format), is_zoned, format=time_format)
     matches = [match for match in map(_TIME.fullmatch, filled(values)) if match]
     forms = Counter(match.lastgroup for match in matches)
     form = max(forms, key=forms.__getitem__, default="epoch")

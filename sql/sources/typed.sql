@@ -1,5 +1,6 @@
 {% import "sources/values.sql" as read %}
 {% set times = rows.fields.values() | selectattr("field.want", "eq", "time") | list %}
+{% set zone, day_zone = wanted.zone, wanted.day_zone %}
 {% set is_file = form != "table" %}
 {# PostgreSQL would paste each step into every use of it. An unquoted 0 would forbid a parallel plan. #}
 {% set fence %}{% if dialect == "postgresql" %} OFFSET '0'{% endif %}{% endset %}
@@ -45,7 +46,7 @@ parsed AS (  -- NULL where blank or unreadable; times are epoch seconds
         {%- endif %}
         {% endfor %}
 
-    FROM mapped{% if rows.fields.values() | selectattr("kind", "eq", "text") | rejectattr("field.want", "eq", "key") | list or zones.values() | map("length") | max > 1 %}{{ fence }}{% endif %}
+    FROM mapped{% if has_text or zones.values() | map("length") | max > 1 %}{{ fence }}{% endif %}
 
 ),
 

@@ -96,7 +96,9 @@ CASE WHEN {{ n }} >= 1e{{ spelling.digits - 1 }} AND {{ n }} < 1e{{ spelling.dig
 {% endmacro %}
 
 {% macro quoted(bound) %}
-{% if bound.kind == "text" and dialect == "duckdb" %}shown({{ bound.raw }}){% else %}substr(CAST({{ bound.raw }} AS VARCHAR), 1, 40){% endif %}
+{% if bound.is_cell %}shown({{ bound.raw }})
+{%- elif bound.kind == "text" and dialect == "duckdb" %}replace(left({{ bound.raw }}, 40), chr(0), '')
+{%- else %}substr(CAST({{ bound.raw }} AS VARCHAR), 1, 40){% endif %}
 {% endmacro %}
 
 {% macro in_ranges(value, ranges, nulls) %}
