@@ -98,7 +98,7 @@ def made_readable(
                 style=style, gzipped=saved.gzipped, has_header=table.has_header
             )
         write_tidy(saved, table, scratch, may_be_cut)
-        return scratch, layout._replace(style="tidy")
+        return scratch, layout._replace(style="tidy", has_header=True)
     if saved.form == "json":
         with saved._replace(encoding="latin-1").open() as text:
             has_bom = text.read(1) == "\xef"

@@ -81,7 +81,9 @@ def write_tidy(saved: Saved, table: Table, target: Path, may_be_cut: Collection[
     with saved.open() as text, target.open("w", newline="", encoding="utf-8") as copy:
         rows = _rows(saved, table, islice(text, table.titles, None))
         rows = filter(None, islice(rows, table.has_header, None))
-        csv.writer(copy).writerows(
+        writer = csv.writer(copy)
+        writer.writerow(range(width + 1))  # DuckDB tells the kind of line end from the first line
+        writer.writerows(
             [*row[:width], "".join(row[width:])]
             if row[width:]
             else row + [_ABSENT] * (width + 1 - len(row))

@@ -3,9 +3,9 @@
 import glob
 import os
 import stat
-import time
 from contextlib import suppress
 from pathlib import Path
+from time import time
 from typing import NamedTuple
 
 _CSV_SUFFIXES = {".csv", ".tsv", ".tab", ".txt"}
@@ -49,7 +49,7 @@ def list_files(pattern: str, root: Path) -> list[SourceFile]:
             name = os.path.normpath(path).removeprefix(prefix)
             stamp = f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
             # The stamp changes once more when the file has settled, so that it is read again.
-            is_recent = abs(time.time() - status.st_mtime) < _SETTLED_AFTER_SECONDS
+            is_recent = abs(time() - status.st_mtime) < _SETTLED_AFTER_SECONDS
             files[name] = SourceFile(
                 path, name, stamp + "+" * (is_recent and _ends_in_a_line(path))
             )

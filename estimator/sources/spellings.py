@@ -24,7 +24,7 @@ _TIME = re.compile(
     r"|[^\W\d]{3,10}[ ./-]+\d\d?\w{0,2}[ ,/-]+\d{4}).*)",
     re.IGNORECASE,
 )
-_CLOCK = re.compile(r"\d[:：時]|\d ?[ap]\.?m\b|\dT\d|\d[./-]\d+ \d\d$", re.IGNORECASE)
+_CLOCK = re.compile(r"\d[:：時]|\d ?[ap]\.?m\b|\dT\d|[\d日][ _]\d\d?$", re.IGNORECASE)
 _ZONE = re.compile(r":[\d.]+ ?(Z|UTC|GMT|[+-]\d|[A-Z]{1,3}[SDE]T)", re.IGNORECASE)
 _DAY_OR_MONTH_FIRST = re.compile(rf"{_WEEKDAY}\d\d?[./-] ?\d\d?[./-] ?\d\d")
 _NUMBER = re.compile(

@@ -52,7 +52,9 @@ def _sheets(saved: Saved, chosen: str | None) -> dict[str, Sheet]:
         with saved.path.open("rb") as stream:
             book = CalamineWorkbook.from_filelike(stream)
         return {
-            sheet.name: book.get_sheet_by_name(sheet.name, load_merged_cells=False).to_python()
+            sheet.name: book.get_sheet_by_name(sheet.name, load_merged_cells=False).to_python(
+                preserve_errors=True
+            )
             for sheet in book.sheets_metadata
             if (sheet.name == chosen if chosen else sheet.visible == SheetVisibleEnum.Visible)
         }
@@ -64,7 +66,7 @@ def _text(cell: object, is_timed: bool) -> object:
     if type(cell) is date and is_timed:  # midnight comes as a bare date
         return datetime.combine(cell, time())
     if not isinstance(cell, float):
-        return cell
+        return getattr(cell, "value", cell)  # which only an error such as #N/A has
     if abs(cell) >= 1e15:  # a spreadsheet keeps 15 digits, so show it as the rounded number it is
         return f"{cell:.15E}"
     text = repr(cell).removesuffix(".0")

@@ -1,6 +1,6 @@
 {% macro formats(dates) %}
-{% set clocks = [" %H:%M:%S", " %I:%M:%S %p", " %H:%M", "", " %I:%M %p", " %H:%M:%S %n",
-    " %I:%M:%S %n %p", " %H", " %I %p", " %I%p", " %I:%M%p", " %I:%M:%S%p", ":%H:%M:%S"] %}
+{% set clocks = [" %H:%M:%S", " %I:%M:%S %p", " %H:%M", "", " %I:%M %p", " %H:%M:%S %f",
+    " %I:%M:%S %f %p", " %H", " %I %p", " %I%p", " %I:%M%p", " %I:%M:%S%p", ":%H:%M:%S"] %}
 [{% for date in dates %}{% for clock in clocks %}{{ date ~ clock }}, {% endfor %}{% endfor %}]
 {%- endmacro %}
 {% set months = {
@@ -86,7 +86,7 @@ CREATE OR REPLACE TEMP MACRO may_name_zone(cell) AS
 
 CREATE OR REPLACE TEMP MACRO zone_parts(cell) AS regexp_extract(
     folded(cell),
-    '^(.*?(?:[: t]\d\d|t\d{6}|[ap]\.?m\.?|:\d\d[.,]\d+)) ?(z|utc|gmt|[a-z]{1,3}[sde]t)?'
+    '^(.*?(?:[: t]\d\d:?|t\d{6}|[ap]\.?m\.?|:\d\d[.,]\d+)) *(z|utc|gmt|[a-z]{1,3}[sde]t)?'
         || '(?:([+-]\d\d?)(?::?(\d\d))?(?: [a-z]{3,4}| ?[(\[].*)?)?$|^(.*)$',
     ['clock', 'name', 'hours', 'minutes', 'other']
 );
@@ -99,7 +99,7 @@ CREATE OR REPLACE TEMP MACRO names_zone(cell) AS CASE
 END;
 
 CREATE OR REPLACE TEMP MACRO has_clock(cell) AS
-    regexp_matches(cell, '(?i)\d[:：時]|\d ?[ap]\.?m\b|\dt\d|\d[./-]\d+ \d\d$');
+    regexp_matches(cell, '(?i)\d[:：時]|\d ?[ap]\.?m\b|\dt\d|[\d日][ _]\d\d?$');
 
 -- A name that several zones share, such as CST or IST, has no offset.
 CREATE OR REPLACE TEMP MACRO zone_hours(zone) AS CASE
@@ -125,15 +125,16 @@ CREATE OR REPLACE TEMP MACRO wall_time(cell, date_order) AS
     [cell.replace('-', ' ').replace('/', ' ').replace('.', ' ').replace(',', ' ')]
     .list_transform(lambda t: rtrim(
         CASE WHEN regexp_full_match(t, '[\d :]+([ap]m)?') THEN t ELSE plain_words(t) END, ': '))
-    -- A year of two digits is in this century.
-    .list_transform(lambda t: CASE WHEN date_order = 'ymd' AND regexp_matches(t, '^\d\d \d') THEN '20' || t
+    -- A year of two digits is in this century, and a fraction stops at microseconds.
+    .list_transform(lambda t: (CASE WHEN date_order = 'ymd' AND regexp_matches(t, '^\d\d \d') THEN '20' || t
         ELSE regexp_replace(t, '^(\w{1,3} +\w+ +)(\d\d( |$))', '\120\2') END)
+        .regexp_replace('(:\d\d \d{6})\d+', '\1'))
     .list_transform(lambda t: CASE
         WHEN regexp_matches(t, '^\d\d? +\d\d? +\d{4}') THEN CASE date_order
             WHEN 'dmy' THEN try_strptime(t, {{ formats(["%d %m %Y"]) }})
             WHEN 'mdy' THEN try_strptime(t, {{ formats(["%m %d %Y"]) }})
         END
-        WHEN regexp_matches(t, '^\d{8} ') THEN try_strptime(t, ['%Y%m%d %H%M%S', '%Y%m%d %H:%M:%S'])
+        WHEN regexp_matches(t, '^\d{8} ') THEN try_strptime(t, ['%Y%m%d %H%M%S'] || {{ formats(["%Y%m%d"]) }})
         WHEN regexp_matches(t, '^\d{4}') THEN try_strptime(t, {{ formats(["%Y %m %d", "%Y %b %d"]) }})
         WHEN regexp_matches(t, '\d{4}') THEN try_strptime(t, {{ formats(["%d %b %Y", "%b %d %Y"]) }})
     END)[1];

@@ -56,6 +56,23 @@ def test_the_banner_file_lacks_only_a_year(blank, real_data):
         ("date,time,ad,clicked\n2024-03-01,05:00,a,true\n", "1h", [(DAY + 18_000, "a", 1, 1)]),
         ("year,month,day,ad,views,clicks\n2024,3,1,a,9,1\n", "1d", [(DAY, "a", 9, 1)]),
         ("when,ad,clicked_at\n2024-03-01 00:00:05,a,\n", "1h", [(DAY + 5, "a", 1, 0)]),
+        ("click,hour,ad_id\n1,24030105,a\n", "1h", [(DAY + 18_000, "a", 1, 1)]),
+        (
+            'Data,Anúncio,Impressões,Cliques\n"sex., 1 de mar. de 2024",a,9,1\n',
+            "1d",
+            [(DAY, "a", 9, 1)],
+        ),
+        ("clk,ts,ad,click_sequence\n1,1709251200,a,500100\n", "1h", [(DAY, "a", 1, 1)]),
+        (
+            "action,ad,ts\nopen,a,1709251200\nclick,a,1709251200\n",
+            "1h",
+            [(DAY, "a", 1, 0), (DAY, "a", 0, 1)],
+        ),
+        (
+            "ts,ad,click\n" + "2024-03-01 00:00:00,a,0\n" * 300 + "2024-03-01 05:00:00,a,1\n",
+            "1h",
+            [(DAY, "a", 1, 0)] * 300 + [(DAY + 18_000, "a", 1, 1)],
+        ),
         ("ts,arm,reward\n1709251200000,a,-2.5\n", "1h", [(DAY, "a", 1, -2.5)]),
         ('{"ts": 1709251200, "ad": {"id": 7}, "click": 0}\n', "1h", [(DAY, "7", 1, 0)]),
         (
@@ -64,7 +81,7 @@ def test_the_banner_file_lacks_only_a_year(blank, real_data):
             [(DAY, "a", 1, 0)] * 300 + [(DAY, "a", 0, 1)],
         ),
     ],
-    ids=range(10),
+    ids=range(15),
 )
 def test_what_init_writes_reads_the_file_rightly(blank, content, period, events):
     save(blank, content)
@@ -89,6 +106,30 @@ def test_init_says_what_it_could_not_tell(blank):
     assert "Fill in arm and clicks" in said
     assert "ts, thing, hits" in said
     assert blank.cli("run").exit_code == 2
+
+
+@pytest.mark.parametrize(
+    "content",
+    ["ts,ad,click\n1709251200,a,500100\n", "ts,ad,views,last_click\n1709251200,a,90,1709251100\n"],
+)
+def test_ids_are_not_taken_for_clicks(blank, content):
+    save(blank, content)
+    settings, said = init(blank, "events")
+    assert "clicks" not in settings["source"]
+    assert "is too large" in said
+
+
+def test_init_tries_its_mappings_on_the_rows(blank):
+    save(blank, "ts,ad,views,clicks\n1709251200,a,0.5,0\n")
+    assert "have a problem: fractional views: 0.5" in init(blank, "events")[1]
+
+
+def test_a_file_with_no_header_is_named_by_columns(blank):
+    save(blank, "r0\t2024-03-01 10:00:00\t700\t1\n")
+    assert "seems to have no header" in blank.cli("init", "events").stderr
+    init(blank, "events", "--columns", "id,ts,ad,click")
+    assert blank.cli("run").exit_code == 0
+    assert totals(blank) == (1, 1)
 
 
 def test_paths_start_at_the_settings_file_which_is_not_overwritten(blank):

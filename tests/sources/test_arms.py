@@ -1,3 +1,4 @@
+import re
 from datetime import UTC, datetime
 
 import pytest
@@ -5,6 +6,7 @@ import pytest
 from estimator.errors import EstimatorError
 from estimator.sources import read_arms
 from estimator.storage import connect, parse_url
+from tests.project import hour
 from tests.sources.reading import save
 
 LIST = (
@@ -80,6 +82,39 @@ def test_a_table_here_or_in_another_database(project):
     assert arms(project, table="ads") == ARMS
     other, project.database = project.database, "duckdb:///state.duckdb"
     assert arms(project, query="SELECT * FROM ads", database=other) == ARMS
+    query = "SELECT 7.0 AS arm, CAST('infinity' AS DATE) AS ends_at, '1 Mar 2024' AS starts_at"
+    (arm,) = arms(project, query=query, database=other)
+    assert (arm["arm"], arm["ends_at"].year > 9000, arm["starts_at"]) == ("7", True, hour(-9))
+    with pytest.raises(EstimatorError, match="Rename it to active"):
+        arms(project, query="SELECT arm, 'paused' AS status FROM ads", database=other)
+
+
+def notes(project, content):
+    project.write("events/a.csv", [(hour(0), "home", arm, 99, 1) for arm in ("Spring", "7")])
+    save(project, content, "arms.csv")
+    project.configure(arms={"path": "arms.csv"})
+    return [note for note in project.run().notes if "list" in note]
+
+
+def test_ignored_columns_are_named(project):
+    (note,) = notes(project, "arm,active,status,Spend,created_at\nSpring,true,new,1,\n")
+    assert note.endswith("ignored: Spend, created_at, status.")
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("arm\nspring\nwinter\n", ['No listed arm has any events.*"spring".*"Spring"']),
+        ("arm\nSpring\n007\n", ['arm "007" has no events, but the unlisted "7" has']),
+        ("slot,arm\nhomepage,7\n", ['No listed slot has any events.*"homepage".*"home"']),
+        ("arm\nSpring\nnew\n", []),
+    ],
+    ids=["none matches", "one nearly matches", "no slot matches", "a new arm"],
+)
+def test_names_that_match_no_event_are_reported(duckdb_project, content, expected):
+    found = notes(duckdb_project, content)
+    assert len(found) == len(expected)
+    assert all(map(re.search, expected, found))
 
 
 @pytest.mark.parametrize(
@@ -100,6 +135,10 @@ def test_a_table_here_or_in_another_database(project):
         (LIST.replace("home", "#N/A"), 'slot "#N/A". Name a slot'),
         (LIST.replace("007", "007\0"), "Remove the NUL"),
         (LIST.replace("max_share", "max_shares"), "Rename it to max_share"),
+        (LIST.replace("active", "Ad status"), '"Ad status".*Rename it to active'),
+        (LIST.replace("ends_at", "end_date"), '"end_date".*Rename it to ends_at'),
+        (LIST.replace("starts_at", "Valid from"), "Rename it to starts_at"),
+        (LIST.replace("slot", "placement"), "Rename it to slot"),
         (LIST.replace("arm,", "ad,"), 'no column "arm"'),
         (LIST + ",b,true,,,,,\n", r'\(arm "b"\) more than once'),
         ("arm\n", "lists no arms"),

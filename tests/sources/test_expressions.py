@@ -1,9 +1,11 @@
 """In an expression, a CSV's numbers and dates behave as such, and its ids stay text."""
 
+import json
+
 import pytest
 
 from estimator.errors import SettingsError
-from tests.sources.reading import DAY, problems, read, save
+from tests.sources.reading import DAY, problems, read, save, used
 
 FILE = (
     "ts,day,hour,month,d,epoch,slot,arm,other,action,views,clicks,flag,Unit Price,empty\n"
@@ -23,6 +25,9 @@ HOURS = [DAY + 9 * 3600, DAY + 10 * 3600]
         ("clicks", "flag AND action IN ('view')", [1, 0]),
         ("clicks", "flag = 'true'", [1, 0]),
         ("clicks", "arm = other", [0, 1]),
+        ("clicks", "concat(arm, other) = '0077'", [1, 0]),
+        ("clicks", "unit_price <> 0", [1, 1]),
+        ("clicks", "day = '2024-03-01' AND hour IN (9, 11)", [1, 0]),
         ("clicks", "empty IS NOT NULL OR empty > 0", [0, 0]),
         ("clicks", "empty - ts < INTERVAL 1 HOUR", [0, 0]),
         ("clicks", "ts >= '2024-03-01 09:30'", [0, 1]),
@@ -35,12 +40,17 @@ HOURS = [DAY + 9 * 3600, DAY + 10 * 3600]
         ("arm", "coalesce(empty, arm)", ["007", "010"]),
         ("arm", "CAST(arm AS TEXT)", ["007", "010"]),
         ("arm", "CASE WHEN views > 100 THEN arm ELSE 'small' END", ["007", "small"]),
+        ("arm", "CASE WHEN arm > 8 THEN arm ELSE 'small' END", ["small", "010"]),
+        ("arm", "CASE WHEN views > d + 9 THEN 'é' ELSE arm END", ["é", "010"]),
+        ("arm", "greatest(views, other)", [1200, 10]),
         ("arm", "hour(ts) + d", [10, 11]),
         ("time", "day + to_hours(hour)", HOURS),
         ("time", "day || ' ' || hour || ':00'", HOURS),
         ("time", "epoch_ms(epoch)", HOURS),
         ("time", "epoch / 1000", HOURS),
         ("time", "ts - INTERVAL 9 HOUR", [DAY, DAY + 3600]),
+        ("time", "CAST(day AS DATE) + INTERVAL (hour) HOUR", HOURS),
+        ("time", "make_timestamp(2024, d + 2, d, hour, 0, 0)", HOURS),
         ("time", "make_date(2024, 3, d)", [DAY, DAY]),
         ("time", "strptime(month || ' ' || d || ' 2024', '%B %d %Y')", [DAY, DAY]),
     ],
@@ -52,6 +62,32 @@ def test_expressions(duckdb_project, setting, sql, expected):
     column = {"arm": "arm_1", "time": "seconds"}.get(setting, setting)
     assert [getattr(row, column) for row in rows] == expected
     assert not problems(rows)
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "items[1].name",
+        "list_filter(params, p -> p.key = 'promo')[1].value.text",
+        "list_filter(params, lambda p: p.key = 'promo')[1].value.text",
+        "json_extract_string(items, '$[0].name')",
+        "items ->> '$[0].name'",
+    ],
+)
+def test_json_lists_are_lists(duckdb_project, sql):
+    def record(name, clicked):
+        params = [{"key": "n", "value": {"int": 1}}, {"key": "promo", "value": {"text": name}}]
+        items = [{"name": name}] if name else []
+        return {"ts": DAY, "slot": "s", "items": items, "params": params, "clicked": clicked}
+
+    records = [record("007", []), record("b", [1, 2]), record(None, [])]
+    save(duckdb_project, "\n".join(map(json.dumps, records)))
+    duckdb_project.configure(
+        {"arm": {"sql": sql}, "views": None, "clicks": {"sql": "len(clicked)"}}
+    )
+    rows = read(duckdb_project)
+    assert used(rows) == [(DAY, "s", "007", 1, 0), (DAY, "s", "b", 1, 2)]
+    assert problems(rows) == ["no arm"]
 
 
 def test_a_value_that_an_expression_cannot_take_rejects_its_row(duckdb_project):

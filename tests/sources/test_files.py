@@ -32,6 +32,7 @@ EXPORT = (
     'Total: Ads\t --\t --\t --\t"25,921"\t12\n'
     "\n©2024 An ad platform\n"
 )
+TOTALS = ["Gesamt", "SUMME", "Total général", "Totale", "Итого", "合計"]
 FORMS = {
     "clean": CLEAN,
     "bom": "\ufeff" + CLEAN,
@@ -46,6 +47,11 @@ FORMS = {
     "trailing separators": HEADER + BODY.replace("\n", ",\n"),
     "all quoted": "".join('"' + line.replace(",", '","') + '"\n' for line in CLEAN.splitlines()),
     "a cell of two lines": "note," + HEADER + BODY.replace("2024-", '"a\nb",2024-'),
+    "a cell of two lines, under a title": "Report\nnote,"
+    + HEADER
+    + BODY.replace("2024-", '"a\nb",2024-'),
+    "translated totals": CLEAN
+    + "".join(f"2024-03-01 00:00:00,home,{word},25881,12\n" for word in TOTALS),
     "total": CLEAN + "Total,,,25921,12\n",
     "subtotal": CLEAN + "2024-03-01 00:00:00,home,Total,25881,12\n",
     "unlabelled total": HEADER + ",,,25921,12\n" + BODY,
@@ -126,7 +132,19 @@ def test_broken_lines_are_rejected_one_by_one(project, quote):
 
 
 def test_names_are_kept_as_they_are(project):
-    names = ["Total Wine", "NA", "0", '12" x 5%', "it's: {{ a }}", "広告 A", "a,b", "7.0", "1e5"]
+    names = [
+        "Total Wine",
+        "Gesamtpaket",
+        "Summer",
+        "NA",
+        "0",
+        '12" x 5%',
+        "it's: {{ a }}",
+        "広告 A",
+        "a,b",
+        "7.0",
+        "1e5",
+    ]
     project.write("events/a.csv", [("2024-03-01 00:00", "s", name, 1, 0) for name in names])
     assert [(row.arm_1, row.problem) for row in read(project)] == [(name, None) for name in names]
 
@@ -146,8 +164,9 @@ def test_a_spreadsheets_no_break_space_is_a_space(project):
         (gzip.compress(LINES.encode() * 9000)[:-20], "events/b.csv is a cut or damaged gzip"),
         (b"PAR1 cut short", "Cannot read events/b.csv"),
         (b"x" * 3_000_000, "events/b.csv is not a table"),
-        (b"PK\x03\x04", "events/b.csv is a workbook"),
+        (b"PK\x03\x04", "Cannot read events/b.csv.*as a workbook"),
         (json.dumps(RECORDS)[:-9], "Cannot read events/b.csv"),
+        (BODY, 'events/b.csv has no column "ts".*no header.*columns = '),
         (CLEAN.replace("clicks", "clikcs"), 'events/b.csv has no column "clicks".*mean "clikcs"'),
         (LINES.replace("clicks", "click"), 'events/b.csv has no column "clicks".*mean "click"'),
         (CLEAN.replace("clicks", "clicks,clicks"), 'events/b.csv has 2 columns named "clicks"'),
@@ -236,6 +255,39 @@ def test_folder_names_are_columns(project):
         (DAY + 86_400, "a/b", "a", 2, 0),
         (DAY + 2 * 86_400, "7", "a", 3, 0),
     ]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [BODY, "\ufeff" + BODY.replace(",", "\t"), BODY.replace("home", '"home"'), "Report\n" + CLEAN],
+    ids=["plain", "tabs and a bom", "quoted", "a header after all"],
+)
+def test_columns_name_the_cells_of_a_file_with_no_header(project, content):
+    save(project, content)
+    project.configure({"columns": ["ts", "slot", "arm", "views", "clicks"]})
+    rows = read(project)
+    assert (used(rows), sum(row.views for row in rows)) == (EVENTS, 25_921)
+    project.configure({"columns": ["ts", "arm", "slot", "clicks"], "views": None})
+    with pytest.raises(SettingsError, match="columns has 4 names"):
+        read(project)
+
+
+def test_an_hourly_file_may_start_with_many_bare_midnights(project):
+    save(project, HEADER + "2024-03-01,s,a,1,0\n" * 300 + "2024-03-01 01:00,s,a,1,0\n")
+    save(project, HEADER + "45352,s,a,1,0\n" * 300 + "45352.04166667,s,a,1,0\n", "events/b.csv")
+    assert [event[0] for event in used(read(project))] == [DAY] * 600 + [DAY + 3600] * 2
+
+
+def test_a_list_is_no_arm(project):
+    save(project, '{"ts": 1709251200, "slot": "s", "arm": [1, 2], "views": 1, "clicks": 0}')
+    with pytest.raises(SettingsError, match=r"source.arm holds lists.*source.query"):
+        read(project)
+    project.configure({"arm": {"sql": "unnest(arm::int[])"}})
+    with pytest.raises(SettingsError, match=r"unnest.*source.query"):
+        read(project)
+    query = f"SELECT * REPLACE (unnest(arm) AS arm) FROM read_json('{project.folder}/events/a.csv')"
+    project.configure({"path": None, "query": query})
+    assert used(read(project)) == [(DAY, "s", "1", 1, 0), (DAY, "s", "2", 1, 0)]
 
 
 def test_listing(project):

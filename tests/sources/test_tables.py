@@ -6,7 +6,7 @@ import pytest
 from estimator.errors import EstimatorError
 from estimator.sources import table_events
 from estimator.storage import Sql, connect, parse_url
-from tests.project import hour
+from tests.project import COLUMNS, hour
 from tests.sources.reading import DAY, problems, read, used
 
 TABLE = {"path": None, "table": "events"}
@@ -89,6 +89,18 @@ def test_odd_names_and_types(project):
     assert used(read(project)) == [(DAY, slot, "12345678901234567890", 3, 0)]
 
 
+def test_an_empty_part_of_a_composite_slot_is_a_value(project):
+    columns = "ts TIMESTAMPTZ, slot TEXT, arm TEXT, views BIGINT, clicks FLOAT8, zip INTEGER"
+    rows = [(hour(0), slot, "a", 10, 1, code) for slot in ("s", "", None) for code in (7, None)]
+    expected = {"s|7": 10, "s|": 10, "|7": 20, "|": 20}
+    project.load(rows, columns=columns)
+    project.write("events/a.csv", rows, (*COLUMNS, "zip"))
+    for schema, source in (("of_table", TABLE), ("of_file", {})):
+        project.configure(source | {"slot": ["slot", "zip"]}, schema=schema)
+        assert project.run().rows_rejected == 0
+        assert dict(project.sql(f"SELECT slot, views FROM {schema}.counts")) == expected
+
+
 def test_a_query_with_expressions(project):
     create(project, "t")
     query = "SELECT * FROM events WHERE slot LIKE 's%'; -- all of them"
@@ -101,6 +113,7 @@ def test_a_query_with_expressions(project):
     [
         ({"table": "evnets"}, "Table evnets cannot be read"),
         ({"table": "EVENTS", "arm": "arms"}, 'no column "arms".*Did you mean "arm"'),
+        ({"arm": {"sql": "ARRAY[arm]"}}, "source.arm holds lists"),
         ({"time": "clicks"}, "source.time holds true and false"),
         ({"views": {"sql": "nonesuch + 1"}}, "Correct the sql of source.views"),
     ],

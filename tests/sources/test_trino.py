@@ -5,12 +5,13 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
+from estimator.errors import SettingsError
 from estimator.storage.templates import literal
 from tests.project import hour
 from tests.scale.conftest import trino  # noqa: F401  a fixture
 from tests.sources.reading import DAY, read, used
 from tests.sources.test_arms import arms
-from tests.sources.test_values import COUNTS, SPELLINGS
+from tests.sources.test_values import ISO, SPELLINGS
 
 NEW_YORK = "America/New_York"
 
@@ -31,15 +32,11 @@ def texts(rows):
 
 
 def test_times_and_counts_written_as_text(configure):
-    rows = [(time, "1", "0") for time in SPELLINGS] + [("13/03/2024 0:00", *c) for c in COUNTS]
-    rows += [(f"2024-03-01T10:00:{second:02}Z", "1", "0") for second in range(40)]
-    found = sorted(read(configure(texts(rows))), key=lambda row: row.arm_1)
-    assert dict(zip(SPELLINGS, (row.seconds for row in found), strict=False)) == SPELLINGS
-    counts = found[len(SPELLINGS) :]
-    assert (
-        dict(zip(COUNTS, ((r.views, r.clicks, r.problem) for r in counts), strict=False)) == COUNTS
-    )
-    assert counts[0].seconds == DAY + 12 * 86_400
+    found = sorted(read(configure(texts([(t, "7.0", "true") for t in ISO]))), key=lambda r: r.arm_1)
+    assert [row.seconds for row in found] == [SPELLINGS[text] for text in ISO]
+    assert {(row.views, row.clicks) for row in found} == {(7, 1)}
+    with pytest.raises(SettingsError, match=r"source\.time holds"):
+        read(configure(texts([("13/03/2024 0:00", "1", "0")])))
 
 
 def hours(time):

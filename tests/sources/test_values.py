@@ -1,4 +1,4 @@
-"""Times, numbers and ids mean the same in a file and in a table of any engine."""
+"""Times, numbers and ids mean the same in a file and in a table."""
 
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
@@ -13,7 +13,12 @@ from tests.sources.reading import DAY, read
 TEN = DAY + 10 * 3600
 
 
-@pytest.fixture(params=["csv", "duckdb", "postgresql"])
+# Only DuckDB reads every spelling; PostgreSQL takes ISO 8601 and plain numbers.
+everywhere = pytest.mark.parametrize("load", ["csv", "duckdb", "postgresql"], indirect=True)
+on_postgresql = pytest.mark.parametrize("load", ["postgresql"], indirect=True)
+
+
+@pytest.fixture(params=["csv", "duckdb"])
 def load(request, tmp_path):
     """Gives a function that stores rows as text, and reads them back in order."""
     if request.param == "postgresql":
@@ -69,6 +74,13 @@ SPELLINGS = {
     "Fri, 01 Mar 2024 10:00:00 GMT": TEN,
     "March 1st, 2024 at 10am": TEN,
     "Mar 1, 2024, 10:00:00\u202fAM": TEN,
+    "sex., 1 de mar. de 2024": DAY,
+    "terça-feira, 5 de março de 2024 10:00": TEN + 4 * 86_400,
+    "mar. 2 juil. 2024": DAY + 123 * 86_400,
+    "1. März 2024, 10:00": TEN,
+    "1 ene 2024": DAY - 60 * 86_400,
+    "1 марта 2024": None,
+    "10:03:05": None,
     "2024-02-29 10:00:00": TEN - 86_400,
     "2024-03-31 10:00:00": TEN + 30 * 86_400,
     "2024-03-01": DAY,
@@ -97,6 +109,67 @@ def test_spellings_of_a_time(load, usual):
     assert found[-1] == TEN + 59
 
 
+ISO = [
+    "2024-03-01 10:00:00",
+    "2024-03-01T10:00:00.250",
+    "2024-03-01T10:00Z",
+    "2024-03-01 19:00:00 +0900",
+    "2024-03-01T15:30:00.5+05:30",
+    "2024-03-01 05:00:00-05",
+    "2024-03-01 10:00:00 UTC",
+    "2024-02-29 10:00:00",
+    "2024-03-31 10:00:00",
+    "2024-03-01",
+    "2023-02-29 10:00:00",
+    "2024-13-01 10:00:00",
+    "2024-03-01 25:00:00",
+    "infinity",
+    "",
+]
+
+
+@on_postgresql
+def test_other_engines_read_iso_8601_and_plain_numbers(load):
+    assert seconds(load, ISO) == [SPELLINGS[text] for text in ISO]
+    rows = load([(ISO[0], *pair) for pair in [("7.0", "true"), ("1e3", "--"), ("9", "x")]])
+    found = [(row.views, row.clicks, row.problem) for row in rows]
+    assert found == [(7, 1, None), (1000, 0, None), (9, 0, "non-numeric clicks: x")]
+
+
+@on_postgresql
+def test_other_engines_refuse_other_spellings_by_the_setting(load):
+    with pytest.raises(SettingsError, match=r'source.time holds .*"Mar 1, 2024".*time = \{ sql'):
+        seconds(load, ["Mar 1, 2024"])
+    with pytest.raises(SettingsError, match=r'source.views holds .*"25,881".*views = \{ sql'):
+        load([(ISO[0], "25,881", "0")])
+    time = {"sql": "to_date(ts, 'Mon DD, YYYY')"}
+    assert seconds(load, ["Mar 1, 2024"], {"time": time}, period="1d") == [DAY]
+
+
+@pytest.mark.parametrize(
+    ("time_format", "text", "expected"),
+    [
+        ("%y%m%d%H", "24030119", TEN),
+        ("%y%m%d%H", 24030119, TEN),
+        ("%y%m%d%H", "2024-03-01T10:00:00Z", TEN),
+        ("%Hh%M %d|%m|%Y %z", "11h00 01|03|2024 +01", TEN),
+        ("%j of %Y", "061 of 2024", DAY),  # a day is the bandit's, not the source's
+    ],
+)
+def test_time_format(load, time_format, text, expected):
+    source = {"time_format": time_format, "timezone": "Asia/Tokyo"}
+    assert seconds(load, [text], source, period="1d") == [expected]
+
+
+def test_unknown_times_point_to_time_format(load):
+    (row,) = load([("24030110", "1", "0")])
+    assert row.problem.startswith("unreadable time (set source.time_format")
+    for wrong in ("%m%d%H", "%Y-%Q", "yyyy-MM-dd"):
+        with pytest.raises(SettingsError, match="not a strptime format with a year"):
+            seconds(load, ["1"], {"time_format": wrong})
+
+
+@everywhere
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
@@ -114,10 +187,12 @@ def test_times_written_as_numbers(load, text, expected):
     assert seconds(load, [text, "-5", "nan"]) == [expected, None, None]
 
 
+@everywhere
 def test_numbers_that_are_no_times(load):
     assert seconds(load, ["0", "17", "14102100", "1.70929E+09"]) == [0, None, None, None]
 
 
+@everywhere
 def test_wall_times_follow_the_zone_through_clock_changes(load):
     zone = ZoneInfo("America/New_York")
     starts = (datetime(2024, 3, 10, tzinfo=zone), datetime(2024, 11, 3, tzinfo=zone))
@@ -142,6 +217,7 @@ def test_day_and_month_are_told_by_other_dates_or_by_the_setting(load):
 
     assert days(["01/03/2024"] * 300 + ["13/03/2024"])[-2:] == ["2024-03-01", "2024-03-13"]
     assert days(["3/1/24", "3/13/24"]) == ["2024-03-01", "2024-03-13"]
+    assert days(["12/31/99"]) == ["2099-12-31"]
     assert days(["03.03.2024"]) == ["2024-03-03"]
     assert days(["01/03/2024", "13/03/2024"], date_order="mdy") == ["2024-01-03", None]
     assert days(["24/03/01"], date_order="ymd") == ["2024-03-01"]
@@ -194,6 +270,7 @@ def test_the_decimal_setting(load):
     assert (row.views, row.clicks) == (25_881, 1.234)
 
 
+@everywhere
 def test_position_repeat_and_impression(load):
     rows = load(
         [
