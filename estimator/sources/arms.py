@@ -141,7 +141,9 @@ def _checked(rows: pa.Table, places: dict[int, str]) -> pa.Table:
             f"Row {number:,} of {places[row['file_number']]}{_naming(row)} "
             f"{row['problem']}.{others}"
         )
-    arms = rows.group_by(list(_COLUMNS), use_threads=False).aggregate([("file_number", "max")])
+    if rows.group_by(["slot", "arm"]).aggregate([]).num_rows == rows.num_rows:
+        return rows.select(list(_COLUMNS))
+    arms = rows.group_by(list(_COLUMNS)).aggregate([("file_number", "max")])
     pairs = arms.group_by(["slot", "arm"]).aggregate(
         [([], "count_all"), ("file_number_max", "max")]
     )

@@ -4,6 +4,7 @@ import glob
 import shutil
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -36,6 +37,7 @@ def parquet_relation(saved: Saved) -> Sql:
     return Sql(f"read_parquet({literal(exact_pattern(saved.path))}, hive_partitioning = FALSE)")
 
 
+@lru_cache(maxsize=1)
 def folder_columns(name: str) -> dict[Column, list[str]]:
     """Folders named like day=2027-01-02 act as columns, and so does `filename`."""
     pairs = (part.partition("=") for part in Path(name).parent.parts)

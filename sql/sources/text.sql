@@ -69,11 +69,13 @@ CREATE OR REPLACE TEMP MACRO if_whole(number) AS
     [number].list_transform(lambda n: CASE WHEN n = floor(n) THEN TRY_CAST(n AS BIGINT) END)[1];
 
 CREATE OR REPLACE TEMP MACRO read_share(cell, decimals, thousands) AS CASE
-    WHEN suffix(folded(cell), '%') THEN read_number(folded(cell)[:-2].rtrim(), decimals, thousands) / 100
+    WHEN contains(cell, '%') OR contains(cell, '％')
+        THEN read_number(cell.replace('%', '').replace('％', ''), decimals, thousands) / 100
     ELSE read_number(cell, decimals, thousands)
 END;
 
 CREATE OR REPLACE TEMP MACRO read_flag(cell, decimals, thousands) AS CASE
+    WHEN list_has(['', 'true', 'false', '1', '0'], lower(cell)) THEN read_number(cell, decimals, thousands)
     WHEN list_has(['on', 'active', 'enabled'], folded(cell)) THEN 1
     WHEN list_has(['off', 'inactive', 'disabled', 'paused', 'removed'], folded(cell)) THEN 0
     ELSE read_number(cell, decimals, thousands)
