@@ -77,20 +77,18 @@ class _Preparer:
             may_be_cut = places if file.is_unfinished and self.wanted.section != "arms" else []
             path, layout = made_readable(contents, scratch, tidy=tidy, may_be_cut=may_be_cut)
         columns = tuple(self._spelt(name, *found) for name, found in samples.items())
-        decimal = location.decimal or self._decimal(contents, samples)
-        header = [column.name for column in contents.samples]
-        return Member(
-            number, file.name, path, layout._replace(columns=columns, decimal=decimal), header
-        )
+        decimal = location.decimal or (self._decimal(contents, samples) if contents.table else None)
+        layout = layout._replace(columns=columns, decimal=decimal)
+        return Member(number, file.name, path, layout, [column.name for column in contents.samples])
 
     def _find(self, contents: Contents, name: str) -> tuple[Column, list[str]] | None:
-        place = contents.saved.name
+        place, is_json = contents.saved.name, contents.layout.form == "json"
         for samples in (contents.samples, folder_columns(place)):
             columns = [column.name for column in samples]
-            if (index := find_column(name, columns, place)) is not None:
+            if (index := find_column(name, columns, place, loosely=is_json)) is not None:
                 return list(samples.items())[index]
         others = (column.name for column in contents.samples if column.name not in self.names)
-        if contents.layout.form != "json" or nearest(name, others, cutoff=0.85):
+        if not is_json or nearest(name, others, cutoff=0.85):
             return None
         if name not in self._rare_keys:
             self._rare_keys[name] = search_key(contents.saved, name) or self._in_any_file(name)
@@ -129,11 +127,7 @@ class _Preparer:
             if field.mapping == name or spellings.content(found[name][1]) in ("whole", "number")
         }
         delimiter, section = contents.layout.delimiter, self.wanted.section
-        return (
-            spellings.decimal_mark(numbers, delimiter, contents.saved.name, section)
-            if delimiter
-            else None
-        )
+        return spellings.decimal_mark(numbers, delimiter, contents.saved.name, section)
 
 
 def _grouped(members: Iterable[Member]) -> list[list[Member]]:

@@ -16,9 +16,11 @@ def simplified(name: str) -> str:
     return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFKC", name).casefold())
 
 
-def find_column(name: str, columns: Sequence[str], place: str) -> int | None:
-    """Where `name` is among `columns`. Its exact spelling wins over a looser one."""
-    for same in (str, simplified):
+def find_column(
+    name: str, columns: Sequence[str], place: str, *, loosely: bool = False
+) -> int | None:
+    """Where `name` is among `columns`. Unless `loosely`, its exact spelling wins over others."""
+    for same in (simplified,) if loosely else (str, simplified):
         found = [index for index, column in enumerate(columns) if same(column) == same(name)]
         if len(found) > 1:
             raise SettingsError(

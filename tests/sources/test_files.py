@@ -169,6 +169,7 @@ def test_a_spreadsheets_no_break_space_is_a_space(project):
         (BODY, 'events/b.csv has no column "ts".*no header.*columns = '),
         (CLEAN.replace("clicks", "clikcs"), 'events/b.csv has no column "clicks".*mean "clikcs"'),
         (LINES.replace("clicks", "click"), 'events/b.csv has no column "clicks".*mean "click"'),
+        (LINES.replace("arm", "Arm", 1), 'events/b.csv has 2 columns named "arm"'),
         (CLEAN.replace("clicks", "clicks,clicks"), 'events/b.csv has 2 columns named "clicks"'),
         (CLEAN.replace(",12", ",1.234"), 'events/b.csv has "1.234" under clicks.*Set decimal'),
     ],

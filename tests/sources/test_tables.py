@@ -123,3 +123,14 @@ def test_mistakes_are_explained(project, source, message):
     project.configure(TABLE | source)
     with pytest.raises(EstimatorError, match=message):
         read(project)
+
+
+def test_text_in_a_duckdb_file_that_is_only_read(duckdb_project):
+    project = duckdb_project
+    state, project.database = project.database, "duckdb:///source.duckdb"
+    columns = ", ".join(f"{name} TEXT" for name in COLUMNS)
+    project.load([("13/03/2024 10:00", "s", "a", "1,200", "3")], columns=columns)
+    source, project.database = TABLE | {"database": project.database}, state
+    project.configure(source, timezone="Europe/Berlin")
+    project.run()
+    assert project.counts() == {(hour(12 * 24 + 9), "s", "a"): (1200, 3)}
