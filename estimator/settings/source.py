@@ -1,10 +1,13 @@
 """The `[source]` and `[arms]` sections: where rows come from, and what their columns mean."""
 
+import re
 from typing import Literal
 
 from msgspec import Struct
 
 from estimator.errors import SettingsError
+
+_TIME_FORMAT = re.compile(r"(?=.*%-?[YyGcx])([^%]|%-?[aAbBcdfgGHIjmMnpSTuUVwWxXyYzZ%])+")
 
 
 class Expression(Struct, frozen=True):
@@ -26,6 +29,9 @@ class Location(Struct, frozen=True, kw_only=True):
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
     decimal: Literal[".", ","] | None = None
     encoding: str | None = None
+    time_format: str | None = None
+    columns: tuple[str, ...] | None = None
+    sheet: str | None = None
 
     def check(self, section: str) -> None:
         given = [key for key in ("path", "table", "query") if getattr(self, key)]
@@ -38,6 +44,15 @@ class Location(Struct, frozen=True, kw_only=True):
             raise SettingsError(
                 f"{section}.database says where a table or query lives, but [{section}] names "
                 "files. Remove one of the two."
+            )
+        if (self.columns or self.sheet) and not self.path:
+            raise SettingsError(
+                f"columns and sheet describe files, but [{section}] has no path. Remove them."
+            )
+        if self.time_format and not _TIME_FORMAT.fullmatch(self.time_format):
+            raise SettingsError(
+                f'{section}.time_format = "{self.time_format}" is not a strptime format with a '
+                'year. Write it like "%d.%m.%Y %H:%M".'
             )
         try:
             "a".encode(self.encoding or "utf-8")
