@@ -24,7 +24,7 @@ class _Policy:
         self._listed, self._seen = listed, logs.group_by(["slot", "arm"]).aggregate([])
         self.pairs = self._pairs_at(logs["period"][0].as_py())
         layout = self.pairs.state.layout
-        self.model = OnlineModel(learner_for(settings), settings.calendar.length, layout)
+        self.model = OnlineModel(learner_for(settings), layout)
         self._presence = State(layout)
         self._propensity = np.full(len(layout), np.nan)
         self._shares: Floats | None = None

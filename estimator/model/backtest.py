@@ -80,7 +80,7 @@ class Backtest:
         pair, layout = self._pairs
         periods, starts = np.unique(self.cells.period, return_index=True)
         learner = Learner(settings, self.period, positions=self.positions, repeats=self.repeats)
-        model, live = OnlineModel(learner, self.period, layout), np.ones(len(layout), dtype=bool)
+        model, live = OnlineModel(learner, layout), np.ones(len(layout), dtype=bool)
         fixed, parts = settings.fixed_discount(self.period), []
         name = f"discount {fixed:.3g}" if settings.method == "textbook" and fixed else "your model"
         for at, rows in enumerate(np.split(np.arange(len(pair)), starts[1:])):

@@ -6,7 +6,6 @@ from datetime import timedelta
 import numpy as np
 from msgspec.structs import replace
 
-from estimator.arrays import Floats
 from estimator.model import exploring
 from estimator.model.discount import FIRST_DISCOUNT, learn_discount
 from estimator.model.families import FAMILIES

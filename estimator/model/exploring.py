@@ -43,7 +43,9 @@ def draws(
     it in a period. `change` is the rate at which lessons go stale."""
     gains = [doubt * (clicks + 0.01) for doubt, clicks in doubts]
     slow = PAYBACK * (1 / HORIZON + change)
-    worth = sum(doubt * gain / (gain + slow) for (doubt, _), gain in zip(doubts, gains, strict=True))
+    worth = sum(
+        doubt * gain / (gain + slow) for (doubt, _), gain in zip(doubts, gains, strict=True)
+    )
     reach = np.sqrt(np.maximum(worth / sum(doubt for doubt, _ in doubts), 1e-4))
     flooded = sum(gains) / (sum(gains) + FLOOD)
     optimism = reach * (OPTIMISM + flooded * (OPT2 - OPTIMISM))

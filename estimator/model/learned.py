@@ -114,7 +114,9 @@ class Learned:
         here = columns["slot_clicks"]
         everywhere = np.maximum(layout.arm.total(here * arms.live), here)
         doubts = (pooled.own_doubt, here), (pooled.shared_doubt, everywhere)
-        sampled, drawn = exploring.draws(posterior, doubts, float(drift) + exploring.TURN * parameters.turnover)
+        sampled, drawn = exploring.draws(
+            posterior, doubts, float(drift) + exploring.TURN * parameters.turnover
+        )
         explore = exploring.even_spread(layout, arms.live, here, everywhere, float(drift))
         untracked, doubted = (state["surprise"] == kind for kind in (Kind.SILENT, Kind.DOUBTED))
         return Beliefs(posterior, coming, sampled, explore, columns | drawn, untracked, doubted)
@@ -126,7 +128,10 @@ class Learned:
             return recur(state, ones, ones, 0 * ones, 0 * ones)
         discount = fading(state, period, fixed)
         after = recur(state, discount, ones, 0 * ones, 0 * ones)
-        return after | {"effective_gamma": discount * state["effective_gamma"], "period": ones * period}
+        return after | {
+            "effective_gamma": discount * state["effective_gamma"],
+            "period": ones * period,
+        }
 
     def _brought_to(
         self, state: State, period: int, parameters: Parameters
@@ -199,9 +204,7 @@ def _recurrence_columns(
     # With no views to rescale, the prior's stand in for all.
     factor = np.where(weighty, gamma / np.maximum(views, FAINT), 1)
     slot = state.layout.slot
-    return {
-        name: state[name] for name in ("alpha", "gamma", "spread", "age")
-    } | {
+    return {name: state[name] for name in ("alpha", "gamma", "spread", "age")} | {
         "effective_gamma": views,
         "factor": factor,
         "prior_alpha": strength,

@@ -48,6 +48,7 @@ class Learner:
         repeats: bool = False,
         watch_tracking: bool = True,
     ) -> None:
+        self.period = period
         learned = settings.method == "learned"
         self.model: Model = (
             Learned(settings, period, watch_tracking)

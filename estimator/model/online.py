@@ -1,7 +1,6 @@
 """A bandit whose counts are kept in memory, for the arena, the backtest and the replay."""
 
 from collections import deque
-from datetime import timedelta
 
 import numpy as np
 
@@ -14,8 +13,8 @@ from estimator.model.sample import SAMPLED_SLOTS, Cells, counts_by_period, windo
 
 
 class OnlineModel:
-    def __init__(self, learner: Learner, period: timedelta, layout: Layout) -> None:
-        self._learner, self._period, self._layout = learner, period, layout
+    def __init__(self, learner: Learner, layout: Layout) -> None:
+        self._learner, self._layout = learner, layout
         self.parameters, self.now = learner.first_guess(), 0
         self.state = State(layout)
         self._history: dict[int, tuple[Ints, Cells]] = {}  # each cell's pair, and the cells
@@ -65,7 +64,7 @@ class OnlineModel:
 
     def sample(self) -> tuple[Cells, int]:
         history = list(self._history.values())
-        length = window_length(self._period, len(history[-1][0]))
+        length = window_length(self._learner.period, len(history[-1][0]))
         cells = _joined([cells for _, cells in history[-length:]])
         busiest = np.argsort(-np.bincount(cells.slot, cells.views), kind="stable")[:SAMPLED_SLOTS]
         first = int(cells.period[0]) if length <= len(history) else BEGINNING

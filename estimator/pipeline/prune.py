@@ -37,7 +37,13 @@ def prune_history(job: Job) -> None:
         keep_daily_sums(database, job.settings, expired)
         delete_history(database, expired)
         database.execute("publish/mark_pruned", runs=expired)
-    database.execute("storage/vacuum", tables=[database.table(name) for name in HISTORY_TABLES])
+    database.execute(
+        "storage/vacuum",
+        tables=[
+            database.table(name)
+            for name in (*HISTORY_TABLES, "evidence", "checkpoints", "sightings")
+        ],
+    )
     job.summary.notes.append(f"Pruned the history of {len(expired):,} runs.")
 
 

@@ -7,6 +7,8 @@ import numpy as np
 import pyarrow as pa
 
 from estimator.allocation import allocate
+from estimator.model.factors import Layout
+from estimator.model.learning import Learner
 from estimator.model.online import OnlineModel
 from estimator.settings.model import ModelSettings
 from estimator.storage import Sql, writing
@@ -77,7 +79,7 @@ def play_learned(*, slots, arms=6, periods=48, traffic=30_000, unequal=0.3):
     """The product's default model and allocation, which leave a losing arm next to no views."""
     rng, pairs = np.random.default_rng(0), np.arange(slots * arms)
     worth = 0.01 * np.exp(unequal * rng.normal(size=(slots, 1, arms)))
-    model = OnlineModel(ModelSettings(), timedelta(hours=1), pairs // arms, pairs)
+    model = OnlineModel(Learner(ModelSettings(), timedelta(hours=1)), Layout(pairs // arms, pairs))
     steps = []
     for _ in range(periods):
         beliefs = model.beliefs(pairs >= 0)

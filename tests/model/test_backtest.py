@@ -9,6 +9,8 @@ from scipy import stats
 
 import estimator
 from estimator.model.backtest import Backtest
+from estimator.model.factors import Layout
+from estimator.model.learning import Learner
 from estimator.model.online import OnlineModel
 from estimator.model.sample import Cells
 from estimator.settings.model import ModelSettings
@@ -66,6 +68,7 @@ def test_the_command_scores_one_slot_or_all(project):
     learned, *fixed = backtest(project, "--slot", "x", "--periods", "3", "--min-views", "100")
     assert (learned["model"], learned["cells"], learned["coverage"]) == ("learned", 4, 1)
     assert fixed[-1]["discount"] == 1
+    assert "Scoring your model: period 1 of 4" in project.cli("backtest").stderr
     assert "Slot z has no recent counts" in project.cli("backtest", "--slot", "z").stderr
 
 
@@ -76,38 +79,48 @@ def test_one_period_is_too_little(duckdb_project):
     assert (result.exit_code, "nothing to predict" in result.stderr) == (1, True)
 
 
-@pytest.fixture
-def banners(duckdb_project, real_data):
-    source = {
-        "path": str(real_data / "banners_daily.csv.gz"),
+REAL_FILES = {
+    "banners_daily.csv.gz": {
         "time": {"sql": "strptime('2020 ' || month || ' ' || day, '%Y %B %d')"},
         "slot": "placement",
         "arm": "banner",
         "views": "displays",
-    }
+    },
+    "advertisers_daily.csv.gz": {
+        "time": "date",
+        "slot": None,
+        "arm": "advertiser",
+        "views": "impressions",
+    },
+}
+
+
+@pytest.fixture(params=REAL_FILES)
+def real_bandit(request, duckdb_project, real_data):
+    source = {"path": str(real_data / request.param), **REAL_FILES[request.param]}
     duckdb_project.configure(source, period="1d")
     duckdb_project.run()
     return duckdb_project
 
 
-def test_on_banners_it_is_calibrated_and_beats_every_fixed_discount(banners):
-    learned, *fixed = backtest(banners)
+def test_on_real_files_it_is_calibrated_and_beats_every_fixed_discount(real_bandit):
+    learned, *fixed = backtest(real_bandit)
     assert 0.90 <= learned["coverage"] <= 0.98
     assert learned["log_loss"] < min(row["log_loss"] for row in fixed)
 
 
-def test_on_banners_the_interval_holds_the_next_days_ctr(banners):
-    counts = estimator.read("counts", banners.config).to_pandas()
+def test_on_real_files_the_interval_holds_the_next_days_ctr(real_bandit):
+    counts = estimator.read("counts", real_bandit.config).to_pandas()
     pairs = counts.groupby(["slot", "arm"])
     counts["pair"], names = pairs.ngroup(), pairs.size().index
-    model = OnlineModel(ModelSettings(), timedelta(days=1), *np.array(names.codes, dtype=np.int64))
-    held = []
-    for at, (_, day) in enumerate(counts.groupby("period_start")):
+    layout = Layout(*np.array(names.codes, dtype=np.int64))
+    model, held = OnlineModel(Learner(ModelSettings(), timedelta(days=1)), layout), []
+    for at, (_, day) in enumerate(list(counts.groupby("period_start"))[-300:]):
         pair, (views, clicks) = day["pair"].to_numpy(), day[["views", "clicks"]].to_numpy(float).T
-        believed = model.beliefs(np.ones(len(names), dtype=bool)).columns
-        low, mean, high = (believed[name][pair] for name in ("mean_low", "mean", "mean_high"))
+        coming = model.beliefs(np.ones(len(names), dtype=bool)).coming.take(pair)
+        (low, high), judged = coming.interval(), coming.mean() * views >= 200
         if at:
-            held += list(((low * views <= clicks) & (clicks <= high * views))[mean * views >= 200])
+            held += list(((low * views <= clicks) & (clicks <= high * views))[judged])
         model.observe(pair, views, clicks)
     assert len(held) > 800
     assert 0.90 <= np.mean(held) <= 0.98

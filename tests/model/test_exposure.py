@@ -5,7 +5,8 @@ import pytest
 
 from estimator.limits import MAX_REPEAT
 from estimator.model import exposure
-from estimator.model.exposure import Exposure, learn_exposure
+from estimator.model.exposure import learn_exposure, weights_of
+from estimator.model.parameters import Parameters
 
 FACTORS = np.array([1.0, 0.6, 0.35])
 
@@ -116,7 +117,9 @@ def test_arms_that_never_change_position_say_nothing_of_positions():
 
 
 def test_weights_join_both_effects():
-    weights = Exposure(np.array([0.8, 1, 0.5]), np.log(2)).weights(
-        np.array([0, 1, 2, 7]), np.array([0, 1, 2, 0])
+    weights = weights_of(
+        Parameters(position_factors=(0.8, 1, 0.5), fatigue_rate=np.log(2)),
+        np.array([0, 1, 2, 7]),
+        np.array([0, 1, 2, 0]),
     )
     assert weights == pytest.approx([0.8, 0.5, 0.125, 0.5])

@@ -1,11 +1,12 @@
 """Each family against brute-force Bayes on a grid, and its learned prior."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from scipy import stats
 
 from estimator.allocation import prob_best
-from estimator.model.beliefs import Evidence
 from estimator.model.families import FAMILIES, variance_given_mean
 
 RATE_FAMILIES = ["gamma_poisson", "beta_binomial"]
@@ -18,7 +19,12 @@ WEIGHTS = 0.9 ** np.arange(len(REWARDS))
 def evidence(alpha, gamma, spread=0.0, slot=0):
     alpha, gamma, spread, slot = np.broadcast_arrays(np.atleast_1d(alpha), gamma, spread, slot)
     sums = {"alpha": alpha * 1.0, "gamma": gamma * 1.0, "spread": spread * 1.0}
-    return Evidence(slot.astype(np.int64), np.arange(len(slot)), np.ones(len(slot), bool), sums)
+    return SimpleNamespace(slot=slot.astype(np.int64), sums=sums)
+
+
+def beliefs(family, data, prior):
+    family = FAMILIES[family]
+    return family.posterior(data.sums, prior or family.learn_prior(data.slot, data.sums))
 
 
 def discounted(rewards):
@@ -54,19 +60,19 @@ def inverse_chi_squared(dof, scale):
 def test_gamma_poisson_matches_the_grid():
     clicks, grid = np.array([0, 2, 0, 1, 0, 0, 3, 1]), np.linspace(1e-6, 6, 20_000)
     likelihood = log_likelihood(lambda count: stats.poisson.logpmf(count, grid), clicks)
-    posterior, _ = FAMILIES["gamma_poisson"].beliefs(discounted(clicks), {"alpha": 2, "gamma": 5})
+    posterior, _ = beliefs("gamma_poisson", discounted(clicks), {"alpha": 2, "gamma": 5})
     assert_matches(posterior, grid, stats.gamma.pdf(grid, 2, scale=1 / 5) * np.exp(likelihood))
 
 
 def test_beta_binomial_matches_the_grid():
     clicks, grid = np.array([0, 1, 0, 1, 0, 0, 1, 0]), np.linspace(1e-6, 1 - 1e-6, 20_000)
     likelihood = log_likelihood(lambda click: stats.bernoulli.logpmf(click, grid), clicks)
-    posterior, _ = FAMILIES["beta_binomial"].beliefs(discounted(clicks), {"alpha": 2, "beta": 5})
+    posterior, _ = beliefs("beta_binomial", discounted(clicks), {"alpha": 2, "beta": 5})
     assert_matches(posterior, grid, stats.beta.pdf(grid, 2, 5) * np.exp(likelihood))
 
 
 def test_beta_binomial_counts_no_misses_where_clicks_outnumber_views():
-    posterior, _ = FAMILIES["beta_binomial"].beliefs(evidence(7, 5), {"alpha": 2, "beta": 3})
+    posterior, _ = beliefs("beta_binomial", evidence(7, 5), {"alpha": 2, "beta": 3})
     assert (posterior.a[0], posterior.b[0]) == (9, 3)
 
 
@@ -74,7 +80,7 @@ def test_normal_matches_the_grid():
     grid = np.linspace(-8, 8, 20_000)
     likelihood = log_likelihood(lambda reward: stats.norm.logpdf(reward, grid, 1.5), REWARDS)
     prior = {"mean": 1, "variance": 4, "noise_variance": 1.5**2}
-    posterior, _ = FAMILIES["normal"].beliefs(discounted(REWARDS), prior)
+    posterior, _ = beliefs("normal", discounted(REWARDS), prior)
     assert_matches(posterior, grid, stats.norm.pdf(grid, 1, 2) * np.exp(likelihood))
 
 
@@ -88,7 +94,7 @@ def test_unknown_variance_matches_the_grid_for_mean_and_variance():
         * variance  # the width of a cell on the geometric grid
     )
     prior = {"mean": 1, "strength": 0.5, "dof": 3, "variance": 2}
-    posterior, columns = FAMILIES["normal_unknown_variance"].beliefs(discounted(REWARDS), prior)
+    posterior, columns = beliefs("normal_unknown_variance", discounted(REWARDS), prior)
     assert_matches(posterior, means, mass.sum(axis=0))
     shown = inverse_chi_squared(columns["variance_dof"][0], columns["noise_variance"][0])
     assert shown.interval(0.95) == pytest.approx(grid_quantiles(variances, mass.sum(1)), rel=2e-3)
@@ -120,7 +126,7 @@ def test_variance_given_the_mean_matches_the_grid():
 )
 def test_equal_arms_get_one_proper_posterior(family, sums):
     with np.errstate(over="raise", invalid="raise", divide="raise"):
-        posterior, _ = FAMILIES[family].beliefs(evidence(*sums), None)
+        posterior, _ = beliefs(family, evidence(*sums), None)
     low, high = posterior.interval()
     assert np.isfinite([low, high]).all()
     assert (low < high).all()
@@ -129,7 +135,7 @@ def test_equal_arms_get_one_proper_posterior(family, sums):
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_no_pairs_give_an_empty_posterior(family):
-    posterior, _ = FAMILIES[family].beliefs(evidence(np.zeros(0), 0), None)
+    posterior, _ = beliefs(family, evidence(np.zeros(0), 0), None)
     assert len(posterior.mean()) == 0
 
 
@@ -138,7 +144,7 @@ def test_a_new_arm_starts_at_its_own_slots_level_and_gets_a_fair_trial(family):
     clicks = np.array([300, 400, 500, 0, 3000, 4000, 5000, 0])
     views = np.where(clicks > 0, 100_000, 0)
     data = evidence(clicks, views, clicks * (1 - clicks / 100_000), np.repeat([0, 1], 4))
-    posterior, _ = FAMILIES[family].beliefs(data, None)
+    posterior, _ = beliefs(family, data, None)
     assert posterior.mean()[[3, 7]] == pytest.approx([0.004, 0.04], rel=0.1)
     chance = prob_best(posterior, data.slot)[[3, 7]]
     assert ((chance > 0.02) & (chance < 0.45)).all()
@@ -147,7 +153,7 @@ def test_a_new_arm_starts_at_its_own_slots_level_and_gets_a_fair_trial(family):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_an_arm_with_no_clicks_in_ten_thousand_views_has_no_chance(family):
     data = evidence([0, 200], 10_000, [0, 196])
-    assert prob_best(FAMILIES[family].beliefs(data, None)[0], data.slot)[0] < 1e-4
+    assert prob_best(beliefs(family, data, None)[0], data.slot)[0] < 1e-4
 
 
 @pytest.mark.parametrize("family", RATE_FAMILIES)
@@ -165,8 +171,8 @@ def test_the_rate_prior_recovers_how_arms_differ_from_skewed_traffic(family):
 def test_the_learned_posterior_follows_the_rewards_origin_and_unit(family, shift, unit):
     rng = np.random.default_rng(1)
     arms = [rng.normal(mean, 1, count) for mean, count in [(0, 400), (0.3, 900), (-0.4, 30)]]
-    plain, _ = FAMILIES[family].beliefs(sampled(arms), None)
-    moved, _ = FAMILIES[family].beliefs(sampled([arm * unit + shift for arm in arms]), None)
+    plain, _ = beliefs(family, sampled(arms), None)
+    moved, _ = beliefs(family, sampled([arm * unit + shift for arm in arms]), None)
     assert (moved.centre - shift) / unit == pytest.approx(plain.centre, abs=1e-5)
     assert moved.scale / unit == pytest.approx(plain.scale, rel=1e-5)
     assert plain.scale[1] == pytest.approx(1 / 30, rel=0.1)
@@ -175,7 +181,7 @@ def test_the_learned_posterior_follows_the_rewards_origin_and_unit(family, shift
 def test_each_arm_learns_its_own_variance():
     rng = np.random.default_rng(2)
     data = sampled([rng.normal(0, 1, 5000), rng.normal(0, 5, 5000)])
-    _, columns = FAMILIES["normal_unknown_variance"].beliefs(data, None)
+    _, columns = beliefs("normal_unknown_variance", data, None)
     assert columns["noise_variance"] == pytest.approx([1, 25], rel=0.06)
 
 
@@ -183,5 +189,5 @@ def test_an_arm_with_no_sale_yet_is_not_written_off():
     rng = np.random.default_rng(3)
     arms = [20.0 * (rng.random(5000) < rate) for rate in (0.006, 0.01, 0.014)]
     data = sampled([*arms, np.zeros(100)])
-    posterior, _ = FAMILIES["normal_unknown_variance"].beliefs(data, None)
+    posterior, _ = beliefs("normal_unknown_variance", data, None)
     assert prob_best(posterior, data.slot)[3] > 0.02

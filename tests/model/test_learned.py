@@ -6,82 +6,85 @@ from datetime import timedelta
 import numpy as np
 import pytest
 
-from estimator.allocation import allocate, prob_best
-from estimator.model.dynamics import learn_dynamics
+from estimator.model.factors import Layout
+from estimator.model.interface import Counts, Sample
+from estimator.model.learning import Learner
 from estimator.model.online import OnlineModel
-from estimator.model.parameters import Dynamics
-from estimator.model.sample import Grid
 from estimator.settings.model import ModelSettings
 from estimator.simulation.bandit import Bandit
 from estimator.simulation.loop import play
 from estimator.simulation.worlds import WORLDS, Size
+from tests.model.feeding import (
+    HOUR,
+    assert_mean_follows_from_its_columns,
+    codes,
+    evenly,
+    fed,
+    outcome,
+)
 
-HOUR = timedelta(hours=1)
 CLICK_FAMILIES = ["gamma_poisson", "beta_binomial"]
 
 
-def codes(slots, arms):
-    return np.repeat(np.arange(slots), arms), np.tile(np.arange(arms), slots)
-
-
-def fed(views, clicks, slots=1, period=HOUR, **settings):
-    """A model that has seen counts given as [periods, pairs]."""
-    views, clicks = np.array(views, dtype=float), np.array(clicks, dtype=float)
-    model = OnlineModel(ModelSettings(**settings), period, *codes(slots, views.shape[1] // slots))
-    for shown, clicked in zip(views, clicks, strict=True):
-        pair = np.flatnonzero(shown + clicked)
-        model.observe(pair, shown[pair], clicked[pair])
-    return model
-
-
-def outcome(model, slots, arms):
-    slot = codes(slots, arms)[0]
-    beliefs = model.beliefs(np.ones(len(slot), dtype=bool))
-    share = allocate(beliefs.sampled, slot, explore=beliefs.explore).share
-    best = prob_best(beliefs.posterior, slot)
-    return {**beliefs.columns, "share": share, "explore": beliefs.explore, "prob_best": best}
-
-
-def evenly(ctr, views, seed=0, **settings):
-    shown = np.full(np.shape(ctr), views)
-    return fed(shown, np.random.default_rng(seed).binomial(shown, ctr), **settings)
-
-
-def dynamics_of(log_ctr):
-    """Learned from scratch, from true log CTRs given as [periods, slots, arms]."""
+def learned_from(log_ctr, shown=True):
+    """From scratch, given true log CTRs as [periods, slots, arms]."""
     periods, slots, arms = log_ctr.shape
-    views = np.full((periods, slots * arms), 20_000.0)
+    views = (np.full(log_ctr.shape, 20_000.0) * shown).reshape(periods, -1)
     clicks = np.random.default_rng(1).poisson(views * 0.01 * np.exp(log_ctr).reshape(periods, -1))
-    return learn_dynamics(Grid(np.arange(periods), *codes(slots, arms), views, clicks), Dynamics())
+    counts = [
+        Counts(at, v, v, c + 0.0, 0 * v)
+        for at, (v, c) in enumerate(zip(views, clicks, strict=True))
+    ]
+    learner = Learner(ModelSettings(), HOUR)
+    return learner.model.fit(Sample(Layout(*codes(slots, arms)), counts), learner.first_guess())
 
 
 @pytest.mark.parametrize(("shared", "own"), [(0.4, 0.15), (0.0, 0.3)])
 def test_recovers_how_far_slots_agree(shared, own):
     rng = np.random.default_rng(0)
     quality = rng.normal(0, shared, 40)
-    learned = dynamics_of(np.tile(quality + rng.normal(0, own, (10, 40)), (20, 1, 1)))
-    assert learned.arm_variance == pytest.approx(quality.var(), rel=0.3, abs=0.01)
-    assert learned.pair_variance == pytest.approx(own**2, rel=0.25)
+    learned = learned_from(np.tile(quality + rng.normal(0, own, (10, 40)), (20, 1, 1)))
+    assert learned.variances["arm"] == pytest.approx(quality.var(), rel=0.3, abs=0.01)
+    assert learned.variances["pair"] == pytest.approx(own**2, rel=0.25)
 
 
-def test_recovers_overdispersion_and_swings():
+def test_recovers_luck_and_swings():
     rng = np.random.default_rng(0)
     steps = rng.normal(0, 0.1, (40, 1, 1))
     luck = rng.normal(0, 0.15, (40, 10, 20))
-    learned = dynamics_of(rng.normal(0, 0.3, (10, 20)) + steps.cumsum(axis=0) + luck)
-    assert learned.overdispersion == pytest.approx(0.15**2, rel=0.2)
-    assert learned.shared_swing == pytest.approx(0.1**2, rel=0.6)
-    assert learned.slot_swing < 1e-3
+    learned = learned_from(rng.normal(0, 0.3, (10, 20)) + steps.cumsum(axis=0) + luck)
+    assert learned.luck == pytest.approx(0.15**2, rel=0.2)
+    assert learned.drifts["level"] == pytest.approx(0.1**2, rel=0.6)
+    assert learned.drifts["slot"] < 1e-3
 
 
-@pytest.mark.parametrize("name", ["drift", "abrupt"])
-def test_recovers_the_rate_and_kind_of_change(name):
-    world = WORLDS[name](np.random.default_rng(0), Size(slots=6, arms=40, periods=120))
-    learned = dynamics_of(np.log(world.ctr / 0.01).reshape(120, 6, 40))
-    step = 2 * learned.arm_variance * (learned.arm_drift + learned.arm_jumps)
-    step += 2 * learned.pair_variance * (learned.pair_drift + learned.pair_jumps)
-    assert step == pytest.approx(np.diff(np.log(world.ctr), axis=0).var(), rel=0.4)
-    assert (learned.arm_jumps > learned.arm_drift) == (name == "abrupt")
+def test_recovers_how_fast_arms_drift_together_and_apart():
+    rng = np.random.default_rng(0)
+    steps = rng.normal(0, 0.03, (100, 1, 30)) + rng.normal(0, 0.015, (100, 6, 30))
+    learned = learned_from(rng.normal(0, 0.3, (6, 30)) + steps.cumsum(axis=0))
+    assert learned.drifts["arm"] == pytest.approx(0.03**2, rel=0.3)
+    assert learned.drifts["pair"] == pytest.approx(0.015**2, rel=0.3)
+
+
+@pytest.mark.parametrize(("by_age", "by_time"), [(-0.05, 0), (0, -0.02)], ids=["ageing", "a slump"])
+def test_recovers_ageing_and_tells_it_from_a_general_decline(by_age, by_time):
+    clock, rng = np.arange(90)[:, None, None], np.random.default_rng(0)
+    age = clock - np.arange(-20, 88, 2)
+    log_ctr = rng.normal(0, 0.2, age.shape[2]) + by_age * age + by_time * clock
+    learned = learned_from(log_ctr, (age >= 0) & (age <= 30))
+    expected = by_age * np.array([0, 2, 6, 14, 30])
+    assert (learned.ageing[:5] or 0 * expected) == pytest.approx(expected, rel=0.15, abs=0.02)
+    assert learned.turnover == pytest.approx(1 / 31, rel=0.15)
+
+
+def test_a_new_arm_starts_where_fresh_arms_do():
+    age = np.arange(61)[:, None] - np.arange(-20, 62, 2)
+    views = 20_000 * ((age >= 0) & (age <= 24))
+    clicks = np.random.default_rng(0).binomial(views, 0.04 * 0.5 ** (np.maximum(age, 0) / 12))
+    found = outcome(fed(views[:-1], clicks[:-1]), 1, age.shape[1])
+    live = views[-1] > 0
+    assert found["mean"][live] == pytest.approx(0.04 * 0.5 ** (age[-1, live] / 12), rel=0.1)
+    assert found["age"][live].tolist() == age[-1, live].tolist()
 
 
 @pytest.mark.parametrize("method", ["learned", "textbook"])
@@ -90,20 +93,37 @@ def test_the_discount_is_near_that_of_the_exact_filter(method, step):
     rng = np.random.default_rng(0)
     ctr = 0.02 * np.exp(rng.normal(0, step, (200, 20)).cumsum(axis=0))
     exact_half_life = np.log(2) / (step * np.sqrt(1000 * ctr.mean()))
-    discount = evenly(ctr, 1000, method=method).parameters.discount
+    discount = np.median(outcome(evenly(ctr, 1000, method=method), 1, 20)["discount"])
     assert 0.5 < np.log(0.5) / np.log(discount) / exact_half_life < 2
 
 
 @pytest.mark.parametrize("name", ["stationary", "daily_cycle"])
-def test_arms_that_keep_their_order_get_a_long_half_life(name):
+@pytest.mark.parametrize("method", ["learned", "textbook"])
+def test_arms_that_keep_their_order_get_a_long_half_life(name, method):
     world = WORLDS[name](np.random.default_rng(0), Size(slots=1, periods=110))
-    assert evenly(world.ctr, 1000).parameters.discount > 0.5 ** (1 / 60)
+    assert np.median(outcome(evenly(world.ctr, 1000, method=method), 1, 20)["discount"]) > 0.5 ** (
+        1 / 60
+    )
+
+
+def test_a_leader_forgets_faster_than_a_rare_arm():
+    rng = np.random.default_rng(0)
+    ctr = 0.02 * np.exp(rng.normal(0, 0.02, (80, 6)).cumsum(axis=0))
+    views = np.tile([100_000] * 5 + [100], (80, 1))
+    discount = outcome(fed(views, rng.binomial(views, ctr)), 1, 6)["discount"]
+    assert discount[:5].max() < 0.6 < 0.95 < discount[5]
+
+
+def test_prob_best_is_about_lasting_rates():
+    """A daily cycle of a quarter, in periods of six hours, and 1.7 million views in all."""
+    ctr = np.outer(1 + 0.25 * np.sin(np.pi * np.arange(28) / 2), [0.010, 0.012])
+    assert outcome(evenly(ctr, 30_000, period=6 * HOUR), 1, 2)["prob_best"][1] > 0.99
 
 
 def test_rewards_near_a_billion_get_a_discount_that_suits_their_drift():
     rng, discounts = np.random.default_rng(0), []
     for step in (0.0, 0.2):
-        model = OnlineModel(ModelSettings(family="normal"), HOUR, *codes(1, 5))
+        model = OnlineModel(Learner(ModelSettings(family="normal"), HOUR), Layout(*codes(1, 5)))
         for means in 1e9 + np.arange(5) + rng.normal(0, step, (60, 5)).cumsum(axis=0):
             rewards = rng.normal(means, 1, (50, 5))
             model.observe(
@@ -199,7 +219,6 @@ def test_an_arm_that_contradicts_its_past_is_forgotten_faster():
     ctr[100:, 0] = 0.008
     found = outcome(evenly(ctr, 10_000), 1, 4)
     assert found["mean"] == pytest.approx(ctr[-1], rel=0.2)
-    assert found["prob_jumped"][0] > 0.5 > found["prob_jumped"][1:].max()
 
 
 def test_after_a_long_silence_every_arm_is_tried_again():
@@ -229,8 +248,9 @@ def test_any_counts_give_finite_beliefs(seed):
     slots, arms = rng.integers(1, 4), rng.integers(1, 6)
     family = rng.choice([*CLICK_FAMILIES, "normal", "normal_unknown_variance"])
     settings = ModelSettings(family=str(family), discount=[None, None, 1e-6, 1.0][seed % 4])
+    period = timedelta(minutes=rng.choice([15, 1440]).item())
     model = OnlineModel(
-        settings, timedelta(minutes=rng.choice([15, 1440]).item()), *codes(slots, arms)
+        Learner(settings, period, positions=seed % 3 == 0), Layout(*codes(slots, arms))
     )
     for _ in range(8):
         pair = np.flatnonzero(rng.random(slots * arms) < 0.7)
@@ -241,8 +261,10 @@ def test_any_counts_give_finite_beliefs(seed):
         with np.errstate(all="raise", under="ignore"):
             model.observe(pair, views, clicks, position, None, clicks)
             model.wait(int(rng.choice([0, 0, 0, 5, 10**6])))
-            beliefs = model.beliefs(np.ones(slots * arms, dtype=bool))
+            model.beliefs(np.ones(slots * arms, dtype=bool))
         found = outcome(model, slots, arms)
         assert all(np.isfinite(column).all() for column in found.values())
-        assert (beliefs.columns["mean_low"] <= beliefs.columns["mean_high"]).all()
+        assert (found["mean_low"] <= found["mean_high"]).all()
         assert found["share"].sum() == pytest.approx(slots)
+        if family == "gamma_poisson":
+            assert_mean_follows_from_its_columns(found)

@@ -8,10 +8,13 @@ import numpy as np
 import pytest
 
 import estimator
+from estimator.model.factors import Layout
 from estimator.model.online import OnlineModel
+from estimator.pipeline.learn import learner_for
 from estimator.simulation.loop import play
 from estimator.simulation.worlds import Size, daily_cycle, drift, positions, revenue
-from tests.project import COLUMNS, hour
+from tests.model.feeding import assert_mean_follows_from_its_columns
+from tests.project import COLUMNS, Project, hour
 from tests.simulation.recorder import Recorder
 
 EXTRA = ("position", "repeat", "revenue", "squares")
@@ -74,42 +77,91 @@ def test_the_pipeline_and_its_twin_believe_the_same(project, build, slots, perio
         batches = [tired(batch, np.random.default_rng(at)) for at, batch in enumerate(batches)]
     project.configure(source=source, model=model)
     write(project, world, batches)
-    twin = OnlineModel(project.settings.model, world.period, world.slot, world.arm)
+    twin = OnlineModel(learner_for(project.settings), Layout(world.slot, world.arm))
     for period, batch in enumerate(batches):
         project.run(until=hour(period + 1))
         reward = batch.clicks if batch.revenue is None else batch.revenue
         twin.observe(batch.pair, batch.views, reward, batch.position, batch.repeat, batch.spread)
 
     published = posterior(project)
-    for name, expected in twin.beliefs(world.live[0]).columns.items():
-        assert published[name] == pytest.approx(expected, rel=1e-5, abs=1e-9), name
-    assert published["discount"][0] == twin.parameters.discount
-    assert (twin.parameters.period_factor != 1) == (build is daily_cycle)
+    beliefs = twin.beliefs(world.live[0])
+    for name, expected in (beliefs.columns | {"mean": beliefs.coming.mean()}).items():
+        if name != "surprise":
+            assert published[name] == pytest.approx(expected, rel=1e-5, abs=1e-9), name
 
 
-def test_every_sum_equals_its_closed_form_after_late_rows(project):
-    world, batches = campaign(daily_cycle)
-    write(project, world, batches[:30])
+def test_each_period_follows_the_recurrence_with_the_pairs_own_discount(project):
+    world, batches = campaign(drift, periods=12, traffic=100)
+    write(project, world, batches)
+    sums = np.zeros((2, len(world.slot)))
+    for period, batch in enumerate(batches):
+        project.run(until=hour(period + 1))
+        published = posterior(project)
+        counts = [np.bincount(batch.pair, x) for x in (batch.clicks, batch.views)]
+        sums = published["discount"] * sums + published["weight"] * np.array(counts)
+        assert np.array([published["alpha"], published["gamma"]]) == pytest.approx(sums, rel=1e-12)
+        assert_mean_follows_from_its_columns(published)
+    assert len(set(published["discount"])) == len(world.slot)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [{"method": "textbook"}, {"discount": 0.9}, {"prior": {"alpha": 2, "gamma": 90}}],
+    ids=str,
+)
+def test_the_mean_follows_from_its_columns_under_every_method(duckdb_project, model):
+    duckdb_project.configure({"position": "position"}, model=model)
+    write(duckdb_project, *campaign(positions, periods=5))
+    duckdb_project.run()
+    assert_mean_follows_from_its_columns(posterior(duckdb_project))
+
+
+def test_the_shares_are_drawn_from_the_sums_that_sql_keeps(project):
+    rows = [(hour(at), "x", arm, 5000, c) for at in range(4) for arm, c in (("a", 100), ("b", 50))]
+    project.write("events/1.csv", rows)
+    project.run(until=hour(3))
+    assert project.shares()["x", "a"] > 0.99
+    project.sql("UPDATE bandit.evidence SET alpha = 1200 WHERE arm = 'b'")
+    project.configure(allocation={"explore": 0.001})
+    project.run(until=hour(3))
+    assert project.shares()["x", "b"] > 0.99
+
+
+@pytest.mark.parametrize(("age", "stops"), [(0, [42]), (2, [42]), (11, [31, 33, 34, 40, 42])])
+def test_late_and_corrected_rows_give_the_state_that_punctual_ones_would(
+    project, tmp_path_factory, age, stops
+):
+    """Both bandits learn from the same 30 periods, and the next lesson is not due."""
+    world, batches = campaign(drift, periods=42, traffic=30)
+    late = (hour(41 - age), "s01", "a2", 400, 9, 1, 0, 0, 0)
+    punctual = Project(tmp_path_factory.mktemp("punctual"))
+    for bandit in (project, punctual):
+        write(bandit, world, batches)
+        bandit.run(until=hour(30))
+    punctual.write("events/late.csv", [late], COLUMNS + EXTRA)
+    punctual.run()
+    for period in stops:
+        project.run(until=hour(period))
+    project.write("events/late.csv", [(*late[:4], 2, *late[5:])], COLUMNS + EXTRA)
     project.run()
-    project.write("events/late.csv", [(hour(28), "s01", "a2", 50, 9, 1, 0, 0, 0)], COLUMNS + EXTRA)
-    write(project, world, batches[30:], "more", start=30)
+    project.write("events/late.csv", [late], COLUMNS + EXTRA)
     project.run()
+    found, expected = posterior(project), posterior(punctual)
+    for name in ("alpha", "gamma", "discount", "weight", "factor", "mean", "prob_best"):
+        assert found[name] == pytest.approx(expected[name], rel=1e-6, abs=1e-9), name
 
-    published = posterior(project)
-    cells = project.sql(
-        "SELECT slot, arm, period_start, views, clicks, factor "
-        "FROM bandit.counts JOIN bandit.period_factors USING (period_start)"
-    )
-    expected = {}
-    for slot, arm, start, views, clicks, factor in cells:
-        age = (hour(33) - start).total_seconds() / 3600
-        weight = published["discount"][0] ** age
-        terms = [weight * clicks, weight * views, weight * views * factor]
-        terms += [(5 / 6) ** age * clicks, (5 / 6) ** age * views * factor]
-        expected[slot, arm] = expected.get((slot, arm), 0) + np.array(terms)
-    names = ("alpha", "gamma", "effective_gamma", "clicks_6", "views_6")
-    sums = np.array([published[name] for name in names]).T
-    assert sums == pytest.approx(np.array([expected[key] for key in sorted(expected)]), rel=1e-9)
+
+def test_checkpoints_stay_few(duckdb_project):
+    duckdb_project.configure(model={"method": "textbook", "discount": 0.9})
+    duckdb_project.write("events/1.csv", [(hour(at), "x", "a", 9, 1) for at in range(2000)])
+    for until in (1000, 1001, 1005, 1500, 2000):
+        duckdb_project.run(until=hour(until))
+    ages = {
+        hour(2000).timestamp() // 3600 - row[0]
+        for row in duckdb_project.rows("checkpoints", "before")
+    }
+    assert len(ages) <= 13
+    assert all(any(late <= age < 8 * late for age in ages) for late in range(1, 500))
 
 
 def test_period_factors_follow_the_daily_cycle(project):
@@ -155,7 +207,7 @@ def test_learning_is_redone_when_its_counts_are_restated(project):
     project.run()
     write(project, world, batches[:30], "backfill")
     summary = project.run()
-    assert any(note.startswith("Learned half-life") for note in summary.notes)
+    assert any(note.startswith("Learned that") for note in summary.notes)
     backfilled = posterior(project)
     project.cli("rebuild")
     assert backfilled["mean"] == pytest.approx(posterior(project)["mean"], rel=1e-6)
@@ -165,8 +217,8 @@ def test_learning_waits_until_it_is_due(duckdb_project):
     world, batches = campaign(drift, periods=60)
     write(duckdb_project, world, batches)
     learned = []
-    for period in (1, 2, 3, 4, 7, 8, 32, 55, 56):
+    for period in (1, 2, 4, 5, 6, 32, 47, 48):
         duckdb_project.run(until=hour(period))
         (stored,) = duckdb_project.sql("SELECT parameters FROM bandit.state")[0]
         learned.append(msgspec.json.decode(stored)["learned_from"][2])
-    assert learned == [1, 2, 2, 4, 4, 8, 32, 32, 56]
+    assert learned == [1, 2, 4, 4, 6, 32, 32, 48]

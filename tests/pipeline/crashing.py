@@ -17,7 +17,13 @@ from pathlib import Path
 from tests.project import Project, hour
 
 WARM = ("duckdb_sqlalchemy", "psycopg", "sqlalchemy.dialects.postgresql", "filelock", "tenacity")
-WARM += ("estimator.pipeline.draw", "estimator.pipeline.update", "estimator.storage.bulk")
+WARM += (
+    "estimator.pipeline.draw",
+    "estimator.pipeline.update",
+    "estimator.storage.engines.postgresql",
+    "estimator.storage.engines.duckdb",
+    "pyarrow",
+)
 
 
 def batch(number):
@@ -59,7 +65,7 @@ def warm_up(project):
 
     for dialect in {"duckdb", project.database.partition(":")[0].partition("+")[0]}:
         for folder in ("rollup", "ledger", "storage", "update", "publish", "checks", "sources"):
-            for file in SQL_FOLDER.joinpath(folder).iterdir():
+            for file in SQL_FOLDER.joinpath(folder).glob("*.sql"):
                 _environment(dialect).get_template(f"{folder}/{file.name}")
 
 

@@ -50,9 +50,10 @@ def assert_sums(project, cells, period=HOUR):
     """`counts`, alpha and gamma are those of the cells, at the published discount."""
     assert project.counts() == cells
     rows = project.rows("posterior", "slot", "arm", "alpha", "gamma", "as_of", "discount")
+    dormant = set(project.rows("dormant", "slot", "arm"))
     if project.settings.model.discounts_each_pair:  # tests/model/test_pipeline.py follows those
         whole = recurrence(cells, rows[0][4], 1, period)
-        assert {row[:2] for row in rows} == whole.keys()
+        assert {row[:2] for row in rows} | dormant == whole.keys()
         for row in rows:
             clicks, views = whole[row[:2]]
             assert 0 <= row[2] <= clicks
@@ -60,7 +61,7 @@ def assert_sums(project, cells, period=HOUR):
         return
     ((as_of, discount),) = {row[4:] for row in rows}
     expected = recurrence(cells, as_of, discount, period)
-    assert {row[:2] for row in rows} == expected.keys()
+    assert {row[:2] for row in rows} | dormant == expected.keys()
     for row in rows:
         assert row[2:4] == pytest.approx(expected[row[:2]], rel=1e-9, abs=1e-100), row
 

@@ -175,7 +175,7 @@ def test_a_server_that_reports_a_full_disk_in_mid_publication_loses_nothing(proj
     project.run()
     project.sql(
         "CREATE FUNCTION no_room() RETURNS trigger LANGUAGE plpgsql AS "
-        "$$ BEGIN RAISE 'could not extend file: No space left on device'; END $$;"
+        "$$ BEGIN RAISE disk_full; END $$;"
         "CREATE TRIGGER no_room BEFORE INSERT ON bandit.posterior_rows EXECUTE FUNCTION no_room()"
     )
     project.write("events/2.csv", batch(1))

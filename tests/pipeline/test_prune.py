@@ -72,7 +72,7 @@ def test_postgres_does_not_bloat(project):
         ((size,),) = project.sql(
             "SELECT sum(pg_total_relation_size(oid)) FROM pg_class WHERE relkind = 'r' AND "
             "relnamespace = 'bandit'::regnamespace AND relname IN "
-            "('evidence', 'absences', 'posterior_rows', 'allocation_rows')"
+            "('evidence', 'checkpoints', 'posterior_rows', 'allocation_rows')"
         )
         sizes.append(size)
     assert max(sizes[8:]) <= 1.2 * float(max(sizes[:8]))

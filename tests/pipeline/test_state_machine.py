@@ -45,11 +45,11 @@ def test_a_failure_after_each_statement_loses_nothing(project):
     statement, failures, reached = 0, 0, progress()
     while True:
         statement += 1
-        with failing_after(statement) as seen, suppress(EstimatorError):
+        with failing_after(statement), suppress(EstimatorError):
             project.run()
             break
         failures += 1
-        if seen[statement - 1] == "COMMIT" and progress() != reached:
+        if progress() != reached:
             statement, reached = 0, progress()  # the next attempt has a step less to do
             assert project.rows("allocation", "run_id", "arm", "share") == published
     assert failures > 40

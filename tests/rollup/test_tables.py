@@ -4,7 +4,8 @@ from datetime import timedelta
 
 import pytest
 
-from estimator.storage import Database
+from estimator.pipeline import RUN, perform, roll_up
+from estimator.storage import Sql
 from tests.pipeline.reference import assert_sums, count
 from tests.project import TABLE, hour
 
@@ -130,17 +131,15 @@ def test_a_query_is_a_source(project):
 
 def scans_of_a_run(project, table, until):
     """How often the roll-up scanned a table whole, and how often through an index."""
-    scans, execute = [], Database.execute
+    scans = []
     query = f"SELECT seq_scan, idx_scan FROM pg_stat_xact_user_tables WHERE relname = '{table}'"
 
-    def watching(database, statement, /, **values):
-        if statement == "COMMIT":
-            scans.append(tuple(database.connection.exec_driver_sql(query).one()))
-        execute(database, statement, **values)
+    def watched(job):
+        with job.database.transaction():
+            roll_up(job)
+            scans.append(tuple(job.database.row(Sql(query))))
 
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Database, "execute", watching)
-        assert project.run(until=until).rows_read
+    assert perform(project.settings, [watched, *RUN[1:]], until=until).rows_read
     return scans[0]
 
 

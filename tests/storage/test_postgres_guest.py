@@ -23,7 +23,6 @@ from tests.servers.pgbouncer import pgbouncer
 from tests.servers.postgres import postgres_programs, postgres_server
 from tests.storage.conftest import Guest
 
-recreates_tables = pytest.mark.xfail(strict=True, reason="runs drop and recreate tables")
 TABLES = "SELECT tablename FROM pg_tables WHERE schemaname = 'bandit'"
 ADD_A_TABLE = "CREATE TABLE added (n INTEGER); CREATE VIEW added_view AS SELECT * FROM added"
 
@@ -62,7 +61,6 @@ def test_the_documented_grants_suffice(guest, writer):
     assert owners(guest) == {writer}
 
 
-@recreates_tables
 def test_an_admins_run_does_not_lock_the_service_out(guest, writer):
     guest.run_an_hour()
     guest.use(guest.database)
@@ -122,7 +120,6 @@ def test_an_upgrade_keeps_grants_and_leaves_the_users_own_tables_alone(guest, wr
     assert guest.sql(notes) == [("postgres", "d")]
 
 
-@recreates_tables
 def test_a_dump_under_way_does_not_hold_a_run_up_and_restores(guest, no_retries):
     guest.use(f"{guest.database}?options=-c%20lock_timeout%3D20ms")
     guest.run_an_hour()
@@ -142,7 +139,6 @@ def test_a_dump_under_way_does_not_hold_a_run_up_and_restores(guest, no_retries)
     guest.run_an_hour()
 
 
-@recreates_tables
 def test_an_analysts_views_do_not_stop_a_run(guest):
     guest.run_an_hour()
     for (table,) in guest.sql(TABLES):
@@ -185,7 +181,6 @@ def test_tables_from_before_a_publication_can_be_upgraded(guest, upgrade):
     assert guest.rows("state", "revision") == [(7,)]
 
 
-@recreates_tables
 def test_a_logical_subscriber_follows_the_bandit(tmp_path):
     with postgres_server("-c wal_level=logical") as url:
         guest = Guest(tmp_path, url)

@@ -34,7 +34,7 @@ def test_the_documented_commands_work_and_change_nothing_whatever_is_due(project
         (commands,) = code_blocks("docs/databases.md", "sh")
         listing, statement = (project.cli(*shlex.split(line)[1:]) for line in commands.splitlines())
         assert (listing.exit_code, statement.exit_code) == (0, 0), statement.stderr
-        assert "update/apply" in listing.stdout
+        assert "update/recurrence" in listing.stdout
         assert ("alpha" in statement.stdout, "{{" in statement.stdout) == (True, False)
         assert everything(project) == before
 
@@ -52,7 +52,7 @@ def test_what_it_prints_is_what_the_next_run_sends(project):
     project.configure(TABLE)
     project.run()
     project.load(hourly_counts([1]))
-    printed, sent = project.cli("sql", "sql/update/apply.sql").stdout, []
+    printed, sent = project.cli("sql", "sql/update/recurrence.sql").stdout, []
 
     def watch(connection, cursor, statement, *_):
         sent.append(statement.strip() + "\n;\n")
@@ -68,13 +68,13 @@ def test_what_it_prints_is_what_the_next_run_sends(project):
 def test_it_lists_a_sources_statements_under_their_own_engine(duckdb_project, guest):
     duckdb_project.configure(TABLE | {"database": guest.database})
     engines = {row["name"]: row["engine"] for row in listed(duckdb_project)}
-    assert (engines["update/apply"], "postgresql" in engines.values()) == ("duckdb", True)
+    assert (engines["update/recurrence"], "postgresql" in engines.values()) == ("duckdb", True)
 
 
 def test_an_unknown_name_is_answered_with_the_nearest(duckdb_project):
     duckdb_project.write("events/1.csv", hourly_counts([0]))
     result = duckdb_project.cli("sql", "aply")
-    assert (result.exit_code, "Did you mean update/apply?" in result.stderr) == (2, True)
+    assert (result.exit_code, "Did you mean update/recurrence?" in result.stderr) == (2, True)
 
 
 @pytest.mark.parametrize("project", ["postgresql"], indirect=True)
@@ -83,6 +83,6 @@ def test_a_statement_that_fails_is_printed_too(project):
     project.run()
     project.sql("ALTER TABLE bandit.evidence RENAME alpha TO lost")
     project.write("events/2.csv", hourly_counts([1]))
-    result = project.cli("sql", "update/apply")
+    result = project.cli("sql", "update/recurrence")
     assert (result.exit_code, "alpha" in result.stdout, "alpha" in result.stderr) == (1, True, True)
     assert project.rows("runs", "status") == [("published",)]
