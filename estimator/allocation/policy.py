@@ -9,7 +9,9 @@ from estimator.arrays import Floats, Ints
 from estimator.model.interface import Beliefs
 from estimator.settings.sections import AllocationSettings
 
-PROBE = 0.15  # what a doubted arm leaves to the others, to see whether they have moved too
+# What a doubted arm leaves to the others, to see whether they have moved too. If its next period
+# is no clearer, it leaves twice that.
+PROBE = 0.15
 
 
 def allocate_live(
@@ -32,7 +34,7 @@ def allocate_live(
         explore = np.full_like(explore, settings.explore)
     ceiling = kept = None
     if beliefs.doubted is not None and beliefs.doubted[live].any():
-        ceiling = np.where(beliefs.doubted[live], 1 - PROBE, 1.0)
+        ceiling = 1 - PROBE * np.minimum(beliefs.doubted[live], 2)
     if served is not None and beliefs.untracked is not None:
         held = np.isin(slot[live], slot[live][beliefs.untracked[live]])
         kept = np.where(held[:, None], served[live], np.nan) if held.any() else None

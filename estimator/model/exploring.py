@@ -16,13 +16,13 @@ from estimator.model.distributions import Distribution
 from estimator.model.factors import Layout
 from estimator.model.interface import State
 
-OPT2, NOISE2, TURN = 0.4, 0.7, 1.0
+OPT2, NOISE2, TURN, THIN, OWN = 0.3, 0.68, 1.0, 200, 1.0
 OPTIMISM = 1.05  # the bonus, in deviations of the doubt that is worth exploring
 NOISE = 0.41  # the draws' deviation, in the same units: it keeps shares steady, and splits ties
 HORIZON = 300  # the periods for which a lesson is taken to pay, where nothing changes
 PAYBACK = 6.0  # how many times over its life's traffic must settle a doubt, for half of it to count
 FLOOD = 10.0  # the same for one period's, past which a smaller share teaches as much
-WATCH = 0.3  # the worth of noticing that a losing arm has changed, over the cost of looking
+WATCH = 0.2  # the worth of noticing that a losing arm has changed, over the cost of looking
 STREAM = 10.0  # the clicks in which a change shows at once, so that no watch needs more
 LEAST_EXPLORE, MOST_EXPLORE = 0.0001, 0.02
 
@@ -44,7 +44,7 @@ def draws(
     gains = [doubt * (clicks + 0.01) for doubt, clicks in doubts]
     slow = PAYBACK * (1 / HORIZON + change)
     worth = sum(
-        doubt * gain / (gain + slow) for (doubt, _), gain in zip(doubts, gains, strict=True)
+        w * doubt * gain / (gain + slow) for (doubt, _), gain, w in zip(doubts, gains, (OWN, 1))
     )
     reach = np.sqrt(np.maximum(worth / sum(doubt for doubt, _ in doubts), 1e-4))
     flooded = sum(gains) / (sum(gains) + FLOOD)
@@ -60,5 +60,5 @@ def even_spread(
     """Each slot's `explore`: a watch on its losing arms, given the clicks of its slot and of all
     slots that show them. Watching costs in proportion to its share, and the delay in noticing a
     change in inverse proportion: hence the root."""
-    watch = np.minimum(np.sqrt(WATCH * change / (pooled_clicks + 0.01)), STREAM / (clicks + 0.01))
+    watch = np.minimum(np.sqrt(WATCH * change * pooled_clicks) / (pooled_clicks + THIN), STREAM / (clicks + 0.01))
     return np.minimum(LEAST_EXPLORE + layout.slot.sum(watch * live), MOST_EXPLORE)

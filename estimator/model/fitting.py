@@ -15,7 +15,7 @@ from estimator.model.parameters import Parameters
 from estimator.model.pooling import Evidence, Variances, arms_variance, pool, rough_prior
 from estimator.model.readings import FAINT
 from estimator.model.sample import Grid, grid_of
-from estimator.model.surprises import FADING, Kind
+from estimator.model.surprises import Kind
 
 Step = Callable[[State, Counts, Parameters], State]
 
@@ -84,7 +84,7 @@ def _screened(
         kind = state["surprise"]
         if not kind.any():
             continue
-        new = ((kind == Kind.BURST) | (kind == Kind.CHANGED)) & (before["streak"] == 0)
+        new = ((kind == Kind.BURST) | (kind == Kind.CHANGED)) & (before["surprise"] == Kind.USUAL)
         if (new := new & (grid.views[at] > 0)).any() and at + 1 < len(grid.period):
             # Does the next period favour the new rate, or the old?
             ratio = np.log((counts.clicks + 0.5) / (state["due"] + 0.5)) * new
@@ -149,7 +149,6 @@ def _drift_scorer(
             assert moved.log_likelihood is not None
             total += moved.log_likelihood
             state = recur(state, ahead.discount, moved.weight, clicks, views) | moved.columns
-            state |= {"recent_due": FADING * state["recent_due"] + views * ahead.rate}
         return many.level.sum(total)
 
     return score

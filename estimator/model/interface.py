@@ -60,7 +60,7 @@ class Beliefs:
     explore: Floats  # per slot; used where the settings leave `explore` out
     columns: Mapping[str, Floats]  # for the table `posterior`
     untracked: Bools | None = None  # pairs whose clicks have stopped; their slots keep their shares
-    doubted: Bools | None = None  # pairs that must leave some traffic for a look at the others
+    doubted: Floats | None = None  # for how many periods a pair's surprise has lacked a control
 
 
 class Model(Protocol):

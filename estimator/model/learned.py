@@ -73,7 +73,7 @@ class Learned:
         columns["slot_clicks"] = exploring.slot_clicks(state, traffic)
         step = float(np.average(shared, weights=period.due + FAINT))
         columns |= self._period_factor(state, counts.period, step, parameters)
-        return after | columns | surprises.remembered(state, period, verdict.kind, shared)
+        return after | columns | surprises.remembered(state, period, verdict, shared)
 
     def predict(self, state: State, arms: Arms, parameters: Parameters) -> Beliefs:
         fixed, layout = self.settings.fixed_discount(self.period), state.layout
@@ -118,7 +118,8 @@ class Learned:
             posterior, doubts, float(drift) + exploring.TURN * parameters.turnover
         )
         explore = exploring.even_spread(layout, arms.live, here, everywhere, float(drift))
-        untracked, doubted = (state["surprise"] == kind for kind in (Kind.SILENT, Kind.DOUBTED))
+        untracked = state["surprise"] == Kind.SILENT
+        doubted = state["streak"] * (state["surprise"] == Kind.DOUBTED)
         return Beliefs(posterior, coming, sampled, explore, columns | drawn, untracked, doubted)
 
     def _idle(self, state: State, period: int) -> State:

@@ -10,17 +10,20 @@ from typing import NamedTuple
 import numpy as np
 
 from estimator.arrays import Bools, Floats
-from estimator.model.factors import Factor
+from estimator.model.factors import Factor, Layout
 from estimator.model.interface import State
 from estimator.model.readings import FAINT
 
 SURPRISING = 4.0  # deviations, which chance alone gives once in 16,000 times
 SILENT = 23.0  # minus the log of one in ten billion: a hold stops a slot, so it must be sure
 DEAD_RATIO = 0.02  # of the clicks due, since a dead feed still logs a stray one
-FADING = 0.8  # a period, of the recent counts: a change that is slow to show has about five
 
 _DECISIVE = 5.0  # a log likelihood ratio: odds of 150 to 1
+_SHARED_ODDS = 1.0  # their log, since logs fail for a whole slot more often than an arm changes
+_ODDS_STEP = 4.0  # what a second period does to the odds of lasting, and the most that a stake may
 _AGREEING = 2.0  # the same, or deviations, for each of two periods to bear the other out
+_STRAYING = 1.5  # deviations, from which counts are added up to see where they lead
+_FADING = 0.9  # of those a period, since a crowded slot always has an arm that strays
 _PATIENCE = 3  # periods, since a bot that straddles two is common
 _ESTABLISHED = 10.0  # clicks; fewer are no evidence worth shielding from a fall
 
@@ -47,6 +50,8 @@ class Period(NamedTuple):
 
 class Verdict(NamedTuple):
     kind: Floats
+    streak: Floats  # the periods for which it has been set aside
+    explained: Floats  # the log of clicks / due that a coarser group's surprise accounts for
     shift: Floats  # of log CTR, where a change is believed
     drift: dict[str, Floats]  # the doubt that surprises bring, by factor
 
@@ -63,6 +68,13 @@ class _Tally(NamedTuple):
         """Scaled to the Poisson counts that would tell as much."""
         trust = 1 / (1 + self.due * variance)
         return _Tally(trust * self.clicks, trust * self.due)
+
+    def gap(self, factor: Factor) -> Floats:
+        """By group, roughly how many deviations the clicks are from those due."""
+        return 2 * np.abs(np.sqrt(factor.sum(self.clicks)) - np.sqrt(factor.sum(self.due)))
+
+    def only(self, pairs: Bools) -> "_Tally":
+        return _Tally(self.clicks * pairs, self.due * pairs)
 
     def support(self, factor: Factor, ratio: Floats) -> Floats:
         """By group, the log likelihood ratio of a move by `ratio` against none."""
@@ -84,42 +96,54 @@ def silences(state: State, period: Period, luck: float) -> tuple[Bools, dict[str
 
 
 def screen(state: State, period: Period, silent: Bools, lasting: float) -> Verdict:
-    layout = state.layout
-    verdict = Verdict(np.where(silent, float(Kind.SILENT), 0.0), np.zeros(len(layout)), {})
-    for factor in (layout.pair, *layout.factors):
+    layout, none = state.layout, np.zeros(len(state.layout))
+    verdict = Verdict(np.where(silent, float(Kind.SILENT), 0.0), none, none, none, {})
+    for factor in reversed((layout.pair, *layout.factors)):
         if factor.ranks:
             verdict = _with_arms_surprises(state, factor, period, verdict, lasting)
-    # What a whole slot, or all slots, did together is believed at once: it reorders nothing.
+    # What a whole slot, or all slots, did together is believed at once: it reorders nothing. The
+    # bar is higher, so that no one arm passes it without having been judged itself.
     counted = verdict.counted
     now = _Tally(period.clicks * counted, period.due * np.exp(verdict.shift) * counted)
-    period = period._replace(variance=period.variance + sum(verdict.drift.values()))
     for factor in layout.factors:
         if not factor.ranks and _may_surprise(factor, now.trusted(period.variance)):
             ratio, deviations = _deviation(factor, now, period)
-            verdict.drift[factor.name] = factor.spread((deviations > SURPRISING) * ratio**2)
+            doubt = factor.spread((deviations > SURPRISING + 1) * ratio**2)
+            verdict.drift[factor.name] = np.maximum(verdict.drift.get(factor.name, 0), doubt)
     return verdict
 
 
-def remembered(
-    state: State, period: Period, kind: Floats, shared_shift: Floats
-) -> dict[str, Floats]:
-    aside = (kind == Kind.BURST) | (kind == Kind.DOUBTED)
-    streak = (state["streak"] + 1) * aside
-    # A surprise that did not recur is forgotten, and one that is new starts afresh.
-    kept, open_ = np.where(aside, streak > 1, FADING * (state["streak"] == 0)), kind < Kind.SILENT
+def remembered(state: State, period: Period, verdict: Verdict, moved: Floats) -> dict[str, Floats]:
+    """The counts since a slot's began to stray, as in Page's test for a change.
+
+    `moved` is the log of what the pair's slot, or all slots, have been found to do.
+    """
+    layout, kind, streak = state.layout, verdict.kind, verdict.streak
+    slot, kept = layout.slot, np.full(1, _FADING)
+    if streak.any() or state["streak"].any():
+        # From a surprise's first period, its slot's counts add up whole, to serve as its control.
+        longest = slot.spread(slot.highest(streak))
+        kept = np.where(longest > 0, longest > 1, _FADING) * (streak != 1)
+        kept *= (state["streak"] == 0) | (streak > 1)  # one that did not recur is forgotten
+        moved = moved * (longest == 0)
+    clicks = kept * state["recent_clicks"] + period.clicks
+    recent = _Tally(clicks, kept * state["recent_due"] + period.due * np.exp(moved))
+    recent = recent.only(kind < Kind.SILENT)
+    trusted = recent.trusted(period.variance)
+    strays = [f.spread(trusted.gap(f)) for f in (layout.pair, *layout.factors) if f.ranks]
+    recent = recent.only(slot.spread(slot.highest(np.max(strays, axis=0)) > _STRAYING))
     return {
         "surprise": kind,
         "due": period.due * (kind != Kind.USUAL),
         "streak": streak,
-        "recent_clicks": open_ * (kept * state["recent_clicks"] + period.clicks),
-        "recent_due": open_ * (kept * state["recent_due"] + period.due * np.exp(shared_shift)),
+        "recent_clicks": recent.clicks,
+        "recent_due": recent.due,
     }
 
 
 def _may_surprise(factor: Factor, trusted: _Tally) -> bool:
     """A quick and generous test, which spares most periods the rest."""
-    gap = np.sqrt(factor.sum(trusted.clicks)) - np.sqrt(factor.sum(trusted.due))
-    return bool(np.abs(gap).max() > SURPRISING / 2.5)
+    return bool(trusted.gap(factor).max() > 0.8 * SURPRISING)
 
 
 def _deviation(factor: Factor, tally: _Tally, period: Period) -> tuple[Floats, Floats]:
@@ -138,50 +162,79 @@ def _with_arms_surprises(
     state: State, factor: Factor, period: Period, verdict: Verdict, lasting: float
 ) -> Verdict:
     """Judges the groups of a factor that can reorder arms, leaving out what is settled already."""
-    open_ = (verdict.kind == Kind.USUAL) | (verdict.kind == Kind.DOUBTED)
-    now = _Tally(period.clicks * open_, period.due * open_)
-    past = _Tally(state["recent_clicks"] * open_, state["recent_due"] * open_)
+    open_ = verdict.kind == Kind.USUAL
+    scale = open_ * np.exp(verdict.explained) if verdict.explained.any() else open_
+    now = _Tally(period.clicks * open_, period.due * scale)
+    past = _Tally(state["recent_clicks"] * open_, state["recent_due"] * scale)
     both = _Tally(now.clicks + past.clicks, now.due + past.due)
-    trusted_now, trusted_both = now.trusted(period.variance), both.trusted(period.variance)
-    if not (_may_surprise(factor, trusted_now) or _may_surprise(factor, trusted_both)):
+    trusted = now.trusted(period.variance), both.trusted(period.variance)
+    if not any(_may_surprise(factor, tally) for tally in trusted):
         return verdict
-    ratio, deviations = _deviation(factor, now, period)
-    long_ratio, long_deviations = _deviation(factor, both, period)
-    past_ratio, past_deviations = _deviation(factor, past, period)
+    witnesses: Bools = open_
+    if factor is not state.layout.pair:  # one pair's burst is no news of the others
+        gap = trusted[1].gap(state.layout.pair)
+        wildest = gap == factor.spread(factor.highest(gap))
+        witnesses = ~wildest | (factor.total(wildest.astype(float)) > 1)
+    (ratio, deviations), (long_ratio, long_deviations), (past_ratio, past_deviations) = (
+        _deviation(factor, tally.only(witnesses), period) for tally in (now, both, past)
+    )
     recurs = (long_deviations > SURPRISING) & (past_deviations > _AGREEING)
-    recurs &= trusted_now.support(factor, past_ratio) > _AGREEING
+    recurs &= trusted[0].only(witnesses).support(factor, past_ratio) > _AGREEING
+    streak = np.round(factor.mean(state["streak"], both.due))
+    # Counts that merely strayed do not vouch for a far larger surprise.
+    recurs &= (streak > 0) | (np.abs(ratio) < 2 * np.abs(past_ratio))
     ratio, deviations = np.where(recurs, (long_ratio, long_deviations), (ratio, deviations))
     odd = (deviations > SURPRISING) & ((ratio > 0) | (factor.sum(state["alpha"]) > _ESTABLISHED))
     if not odd.any():
         return verdict
 
-    # How strongly the slot's other arms say that they did not move too.
-    calm, shown = ~factor.spread(odd) & (verdict.kind == Kind.USUAL), period.due > 0
-    controls = (
-        np.where(factor.spread(recurs), *(state.layout.slot.total(calm * x) for x in parts)) * shown
-        for parts in zip(trusted_both, trusted_now, strict=True)
-    )
-    alone = -_Tally(*controls).support(factor, ratio)
-    odd &= alone > -_DECISIVE
-
+    risen, again = factor.spread(odd & (ratio > 0)), factor.spread(recurs)
+    alone = _alone(state.layout, factor, ratio, [tally.only(~risen) for tally in trusted], again)
+    own = odd & (alone > -_DECISIVE)
     low, high = (factor.mean(end, both.due) for end in period.plausible)
     sure = ratio * (1 - _AGREEING / np.maximum(deviations, SURPRISING))
     # A rise that lasts gains more than one that does not loses, so it needs shorter odds.
-    likely = recurs | (lasting * np.exp(np.minimum(ratio, 1.4)) > 1 - lasting)
-    periods = 1 + recurs * np.round(factor.mean(state["streak"], both.due))
+    stake = np.minimum(np.exp(ratio), _ODDS_STEP) * _ODDS_STEP**recurs
+    likely = lasting * stake > 1 - lasting
+    periods = 1 + recurs * np.maximum(streak, 1)
     believed = (alone > _DECISIVE) & (low < sure) & (sure < high) & likely
     believed |= periods >= _PATIENCE - (lasting > 0.5)
-    believed &= odd & (factor.sum(both.clicks) > 0)  # with no click at all, it may be a silence
+    believed &= own & (factor.sum(both.clicks) > 0)  # with no click at all, it may be a silence
 
-    kind = np.select(
-        [believed, odd & (alone > _DECISIVE), odd], [Kind.CHANGED, Kind.BURST, Kind.DOUBTED]
-    )
-    found = factor.spread(kind) * (open_ & (shown | factor.spread(believed)))
-    chance = believed / (1 + np.exp(-np.clip(alone, -30, 30)))  # that the change is its own
+    kinds = [Kind.CHANGED, Kind.BURST, Kind.DOUBTED]
+    kind = np.select([believed, own & (alone > _DECISIVE), own], kinds)
+    found = factor.spread(kind) * (open_ & ((period.due > 0) | factor.spread(believed)))
+    chance = believed / (1 + np.exp(np.clip(_SHARED_ODDS - alone, -30, 30)))  # of an own change
     # The doubt that is left is twice the reading's own, at the least surprise that counts.
     doubt = ratio**2 * chance * (1 - chance + 2 / SURPRISING**2)
+    # The rest of a settled surprise is the slot's, which is free to take all that the counts show.
+    rest = factor.spread((believed | (odd & ~own)) * (1 - chance) * (2 * ratio) ** 2)
+    slot = state.layout.slot
+    rest = np.maximum(slot.spread(slot.highest(rest * (period.due > 0))), verdict.drift.get("slot", 0))
     return Verdict(
         np.where(found > 0, found, verdict.kind),
+        verdict.streak + factor.spread(periods * ~believed) * (found > 0),
+        verdict.explained + factor.spread(odd * ratio),
         verdict.shift + factor.spread(chance * ratio) * open_,
-        verdict.drift | {factor.name: factor.spread(doubt) * open_},
+        verdict.drift | {factor.name: factor.spread(doubt) * open_, "slot": rest},
+    )
+
+
+def _alone(
+    layout: Layout, factor: Factor, ratio: Floats, controls: list[_Tally], again: Bools
+) -> Floats:
+    """By group, the log likelihood ratio that other arms stayed put, against moving by `ratio`.
+
+    `controls` are this period's counts and, for surprises that come `again`, the recent ones.
+    """
+    near, far = [], []
+    for now, both in zip(*controls, strict=True):
+        near.append(np.where(again, layout.slot.total(both) - both, layout.slot.total(now) - now))
+        far.append(
+            np.where(again, *(layout.level.total(x) - layout.arm.total(x) for x in (both, now)))
+        )
+    alone = -_Tally(*near).support(factor, ratio)
+    # Arms in other slots can show that a move is shared, but not that this slot had none.
+    return (
+        np.minimum(alone, -_Tally(*far).support(factor, ratio)) if factor is layout.pair else alone
     )

@@ -54,7 +54,7 @@ def forecast(
     prior_views = prior.strength / prior.rate
     held = views * (prior.strength + clicks) / (prior_views + views)
     known, own, loadings = views > 0, drift["pair"], []
-    traffic = held * (state["recent_due"] + 1e-3)
+    traffic = held * (state["counted_views"] + 0.1)
     for factor, old in zip(state.layout.factors, loadings_of(state), strict=True):
         # Old and new doubt merge into one, which is exact for the group's busiest pairs. What does
         # not fit another pair becomes its own.

@@ -71,18 +71,17 @@ def fit_ageing(pairs: Layout, grid: Grid, ages: Ints, variance: float) -> tuple[
     clicks, due, age = clicks[cells], due[cells], ages[cells]
     knots = AGES[: np.searchsorted(AGES, age.max()) + 2]
     design = np.clip((age[:, None] - knots[:-1]) / np.diff(knots), 0, 1)
+    design = np.column_stack([design, cells[0] / len(ages)])  # the last is for a general decline
 
     # Periods take the place of slots.
     layout, ones = (
         Layout(*(np.unique(key, return_inverse=True)[1] for key in cells)),
         np.ones(len(age)),
     )
-    deviations = variance**0.5, 0.3, 1.0
+    deviations = variance**0.5, 0.1, 1.0
     terms = [Term(factor, ones * sd) for factor, sd in zip(layout.factors, deviations, strict=True)]
-    steps = np.arange(len(knots) - 1)
-    prior = np.linalg.inv(
-        0.25 * 0.8 ** np.abs(steps[:, None] - steps)
-    )  # each fall is like the last
+    steps, prior = np.arange(len(knots) - 1), np.eye(len(knots)) / 25
+    prior[:-1, :-1] = np.linalg.inv(0.25 * 0.8 ** np.abs(steps[:, None] - steps))  # falls are alike
     expected = 0 * ones
     for doubt in (variance + 0.25, 0.05):
         distance, fitted = reading(clicks, due * np.exp(expected), doubt)
@@ -95,7 +94,9 @@ def fit_ageing(pairs: Layout, grid: Grid, ages: Ints, variance: float) -> tuple[
         expected = distance - errors
     # An arm's periods are not independent, so the doubt is judged by how far arms disagree.
     pulls = np.array([layout.arm.sum(x * precision * errors) for x in left[1:]])
-    clear = _if_clear(falls, covariance + covariance @ pulls @ pulls.T @ covariance)
+    clear = _if_clear(
+        falls[:-1], (covariance + covariance @ pulls @ pulls.T @ covariance)[:-1, :-1]
+    )
     return (0.0, *np.cumsum(clear).round(4).tolist()) if clear else ()
 
 

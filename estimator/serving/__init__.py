@@ -35,7 +35,8 @@ def slot_name(*values: object) -> str:
     """The slot of a composite key, from its columns' values in the order of the settings."""
     if len(values) == 1:
         return str(values[0])
-    return "|".join(str(value).replace("\\", "\\\\").replace("|", "\\|") for value in values)
+    parts = ("" if value is None else str(value) for value in values)
+    return "|".join(part.replace("\\", "\\\\").replace("|", "\\|") for part in parts)
 
 
 class Allocations:
