@@ -73,9 +73,10 @@ class Conjugate:
 
         clicks = slot.spread(slot.highest(state["slot_clicks"])) + 0 * ones
         known = sums["gamma"] * _TYPICAL_CTR if self.settings.takes_rewards else sums["alpha"]
-        doubt, change = 1 / (np.maximum(known, 0) + 1), 1 - (parameters.discount or 1)
-        sampled, drawn = exploring.draws(posterior, [(doubt, clicks)], change)
-        explore = exploring.even_spread(state.layout, arms.live, clicks, clicks, change)
+        doubt = 1 / (np.maximum(known, 0) + 1)
+        drift = doubt * (1 - (parameters.discount or 1))
+        sampled, drawn = exploring.draws(posterior, [exploring.Doubt(doubt, clicks, drift)])
+        explore = np.full(slot.size, exploring.LEAST_EXPLORE)  # the discount brings losers back
         return Beliefs(
             posterior, posterior, sampled, explore, columns | drawn | {"slot_clicks": clicks}
         )

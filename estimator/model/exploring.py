@@ -1,13 +1,14 @@
 """How much to explore: how draws differ from the posterior, and what traffic is spread evenly.
 
 Thompson sampling explores as if every lesson paid for ever, and spends much on long shots. The
-best policy for a finite future is nearer to a Gittins index: it adds a bonus for doubt, and then
+best policy for a finite future is nearer to a Gittins index, which adds a bonus for doubt and then
 takes the highest. So a draw is the mean, plus a bonus, plus less noise than the posterior has.
 
-The values were tuned on the arena's tuning seeds, and regret is flat around each of them.
+Each form has its reason below. The values were tuned on the arena's tuning seeds.
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,17 +17,28 @@ from estimator.model.distributions import Distribution
 from estimator.model.factors import Layout
 from estimator.model.interface import State
 
-OPT2, NOISE2, TURN, THIN, OWN = 0.3, 0.68, 1.0, 200, 1.0
-OPTIMISM = 1.05  # the bonus, in deviations of the doubt that is worth exploring
-NOISE = 0.41  # the draws' deviation, in the same units: it keeps shares steady, and splits ties
-HORIZON = 300  # the periods for which a lesson is taken to pay, where nothing changes
-PAYBACK = 6.0  # how many times over its life's traffic must settle a doubt, for half of it to count
-FLOOD = 10.0  # the same for one period's, past which a smaller share teaches as much
-WATCH = 0.2  # the worth of noticing that a losing arm has changed, over the cost of looking
-STREAM = 10.0  # the clicks in which a change shows at once, so that no watch needs more
-LEAST_EXPLORE, MOST_EXPLORE = 0.0001, 0.02
+# The bonus and the noise, in deviations of the doubt that is worth exploring. Where clicks are
+# scarce, a contender needs much of the traffic: a large bonus gives it that. Where they flood in,
+# a sliver settles its doubt: wide noise gives slivers to many.
+SCARCE_BONUS, SCARCE_NOISE = 1.05, 0.41
+FLOODED_BONUS, FLOODED_NOISE = 0.35, 0.65
+FLOOD = 10.0  # how many times over one period's clicks settle a doubt, halfway between the two
+# A doubt is half worth exploring if it could be settled this many times before it goes stale.
+PAYBACK = 6.0
+HORIZON = 300.0  # the periods after which it goes stale even where nothing is seen to change
+
+WATCH = 60.0  # the worth of noticing that a losing arm has changed, over the cost of looking
+THIN = 200.0  # with fewer clicks a period, a watch would see too little, and the draws do the work
+STREAM = 20.0  # the clicks in which a change shows at once, so that no watch needs more
+LEAST_EXPLORE, MOST_EXPLORE = 0.0001, 0.02  # no arm starves, and none costs more than the textbook
 
 _PACE = 1 / 12  # the weight of the newest period in a slot's clicks
+
+
+class Doubt(NamedTuple):
+    variance: Floats  # of log CTR
+    clicks: Floats  # that could be spent on it in a period
+    drift: float | Floats  # what a period adds to it
 
 
 def slot_clicks(state: State, clicks: Floats) -> Floats:
@@ -37,28 +49,32 @@ def slot_clicks(state: State, clicks: Floats) -> Floats:
 
 
 def draws(
-    posterior: Distribution, doubts: Sequence[tuple[Floats, Floats]], change: float
+    posterior: Distribution, doubts: Sequence[Doubt], turnover: float = 0.0
 ) -> tuple[Distribution, dict[str, Floats]]:
-    """`doubts` are the parts of a variance of log CTR, each with the clicks that could be spent on
-    it in a period. `change` is the rate at which lessons go stale."""
-    gains = [doubt * (clicks + 0.01) for doubt, clicks in doubts]
-    slow = PAYBACK * (1 / HORIZON + change)
-    worth = sum(
-        w * doubt * gain / (gain + slow) for (doubt, _), gain, w in zip(doubts, gains, (OWN, 1))
-    )
-    reach = np.sqrt(np.maximum(worth / sum(doubt for doubt, _ in doubts), 1e-4))
-    flooded = sum(gains) / (sum(gains) + FLOOD)
-    optimism = reach * (OPTIMISM + flooded * (OPT2 - OPTIMISM))
-    sharpening = (reach * (NOISE + flooded * (NOISE2 - NOISE))) ** -2
+    """What shares are drawn from, and its columns. `turnover` is the rate at which arms end."""
+    total, worthwhile, gains = np.zeros((3, len(doubts[0].variance)))
+    for variance, clicks, drift in doubts:
+        gain = variance * (clicks + 0.01)
+        settled = gain / (1 + gain)  # in one period
+        stale = 1 / HORIZON + turnover + drift / (variance + 1e-9)
+        worthwhile += variance * settled / (settled + PAYBACK * stale)
+        total += variance
+        gains += gain
+    reach, flooded = np.sqrt(np.maximum(worthwhile / total, 1e-4)), gains / (gains + FLOOD)
+    optimism = reach * (SCARCE_BONUS + flooded * (FLOODED_BONUS - SCARCE_BONUS))
+    sharpening = (reach * (SCARCE_NOISE + flooded * (FLOODED_NOISE - SCARCE_NOISE))) ** -2
     sampled = posterior.raised(optimism).sharpened(sharpening)
     return sampled, {"optimism": optimism, "sharpening": sharpening}
 
 
 def even_spread(
-    layout: Layout, live: Bools, clicks: Floats, pooled_clicks: Floats, change: float
+    layout: Layout, live: Bools, here: Floats, everywhere: Floats, drift: float
 ) -> Floats:
-    """Each slot's `explore`: a watch on its losing arms, given the clicks of its slot and of all
-    slots that show them. Watching costs in proportion to its share, and the delay in noticing a
-    change in inverse proportion: hence the root."""
-    watch = np.minimum(np.sqrt(WATCH * change * pooled_clicks) / (pooled_clicks + THIN), STREAM / (clicks + 0.01))
+    """Each slot's `explore`: a watch on its arms, given its clicks and those of all their slots.
+
+    A watch costs in proportion to its share, and the delay in noticing a change in inverse
+    proportion: hence the root.
+    """
+    watch = np.sqrt(WATCH * drift * everywhere) / (everywhere + THIN)
+    watch = np.minimum(watch, STREAM / (here + 0.01))
     return np.minimum(LEAST_EXPLORE + layout.slot.sum(watch * live), MOST_EXPLORE)

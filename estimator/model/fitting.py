@@ -26,14 +26,14 @@ _GUESSED_SURPRISES = 4  # what the first guess at `lasting` counts for
 
 
 def first_guess(parameters: Parameters, period: timedelta, discount: float | None) -> Parameters:
-    """Arms differ by a third, and move by an eighth in a week. Most bursts end within 6 hours."""
+    """Arms differ by a third, and move by a fifth in a week. Half of surprises last 6 hours."""
     hours = period / timedelta(hours=1)
     return replace(
         parameters,
         discount=discount,
         variances={"pair": 0.05, "arm": 0.05, "slot": 0.2},
-        drifts=dict.fromkeys(("pair", "arm", "slot", "level"), 5e-5 * hours),
-        luck=1e-3 * hours**0.5,
+        drifts=dict.fromkeys(("pair", "arm", "slot", "level"), 1e-4 * hours),
+        luck=1e-3 * hours**0.3,
         lasting=hours / (hours + 6),
     )
 
@@ -50,19 +50,16 @@ def fit(
         state, grid, parameters = _screened(step, sample, parameters, guess.lasting)
         ages, turnover = _ages(layout, grid)
         spread = float(arms_variance(layout, parameters.variances))
-        parameters = replace(
-            parameters,
-            turnover=turnover,
-            cycle=trends.fit_cycle(grid, cycle),
-            ageing=trends.fit_ageing(layout, grid, ages, spread),
-        )
+        ageing = trends.fit_ageing(layout, grid, ages, spread)
+        known = trends.by_age(ageing, ages[:, layout.arm.key])
+        waves = trends.fit_cycle(grid._replace(views=grid.views * np.exp(known)), cycle)
+        known += trends.by_time(waves, grid.period, cycle)[:, None]
+        parameters = replace(parameters, turnover=turnover, cycle=waves, ageing=ageing)
         found = climb(
             _spread_scorer(state, parameters, guess), parameters.variances, first, _VARIANCE_DOUBT
         )
         parameters = replace(parameters, variances=guess.variances | {"arm": 0.0} | found)
 
-        known = trends.by_age(parameters.ageing, ages[:, layout.arm.key])
-        known += trends.by_time(parameters.cycle, grid.period, cycle)[:, None]
         score = _drift_scorer(layout, grid._replace(views=grid.views * np.exp(known)), parameters)
         start = parameters.drifts | {"luck": parameters.luck}
         names = {name: guess.drifts[name] for name in (*moving, "level")} | {"luck": guess.luck}

@@ -8,6 +8,7 @@ import numpy as np
 from estimator.arrays import Floats
 from estimator.model import exploring, fitting, surprises, tracking, trends
 from estimator.model.distributions import Beta, Gamma
+from estimator.model.exploring import Doubt
 from estimator.model.interface import Arms, Beliefs, Counts, Sample, State, fading, recur
 from estimator.model.parameters import Parameters
 from estimator.model.pooling import Evidence, Pooled, arms_variance, pool, rough_prior
@@ -108,31 +109,29 @@ class Learned:
         posterior = distribution(mean, doubt)
         coming = distribution(mean, doubt + pooled.common_doubt + parameters.luck + swings)
 
-        drift = arms_variance(layout, parameters.drifts) / arms_variance(
-            layout, parameters.variances
-        )
-        here = columns["slot_clicks"]
+        here, own_drift = columns["slot_clicks"], parameters.drifts["pair"]
         everywhere = np.maximum(layout.arm.total(here * arms.live), here)
-        doubts = (pooled.own_doubt, here), (pooled.shared_doubt, everywhere)
-        sampled, drawn = exploring.draws(
-            posterior, doubts, float(drift) + exploring.TURN * parameters.turnover
-        )
-        explore = exploring.even_spread(layout, arms.live, here, everywhere, float(drift))
+        drift = float(arms_variance(layout, parameters.drifts))
+        doubts = [
+            Doubt(pooled.own_doubt, here, own_drift),
+            Doubt(pooled.shared_doubt, everywhere, drift - own_drift),
+        ]
+        sampled, drawn = exploring.draws(posterior, doubts, parameters.turnover)
+        # A change must outlast its noticing, and then its use, to be worth a watch.
+        drift *= parameters.lasting**2
+        explore = exploring.even_spread(layout, arms.live, here, everywhere, drift)
         untracked = state["surprise"] == Kind.SILENT
         doubted = state["streak"] * (state["surprise"] == Kind.DOUBTED)
         return Beliefs(posterior, coming, sampled, explore, columns | drawn, untracked, doubted)
 
     def _idle(self, state: State, period: int) -> State:
-        """The doubt that time alone brings is added when next it is needed. A set discount is not."""
+        """A period with no counts. The doubt that time brings is added when next it is needed."""
         ones, fixed = np.ones(len(state.layout)), self.settings.fixed_discount(self.period)
-        if fixed is None:
-            return recur(state, ones, ones, 0 * ones, 0 * ones)
-        discount = fading(state, period, fixed)
-        after = recur(state, discount, ones, 0 * ones, 0 * ones)
-        return after | {
-            "effective_gamma": discount * state["effective_gamma"],
-            "period": ones * period,
-        }
+        discount, columns = ones, {"counted_views": state["counted_views"]}
+        if fixed is not None:
+            discount, columns["period"] = fading(state, period, fixed), ones * period
+            columns["effective_gamma"] = discount * state["effective_gamma"]
+        return recur(state, discount, ones, 0 * ones, 0 * ones) | columns
 
     def _brought_to(
         self, state: State, period: int, parameters: Parameters

@@ -20,7 +20,7 @@ DEAD_RATIO = 0.02  # of the clicks due, since a dead feed still logs a stray one
 
 _DECISIVE = 5.0  # a log likelihood ratio: odds of 150 to 1
 _SHARED_ODDS = 1.0  # their log, since logs fail for a whole slot more often than an arm changes
-_ODDS_STEP = 4.0  # what a second period does to the odds of lasting, and the most that a stake may
+_ODDS_STEP = 4.0  # what a second witness does to the odds of lasting, and the most a stake may
 _AGREEING = 2.0  # the same, or deviations, for each of two periods to bear the other out
 _STRAYING = 1.5  # deviations, from which counts are added up to see where they lead
 _FADING = 0.9  # of those a period, since a crowded slot always has an arm that strays
@@ -194,7 +194,9 @@ def _with_arms_surprises(
     low, high = (factor.mean(end, both.due) for end in period.plausible)
     sure = ratio * (1 - _AGREEING / np.maximum(deviations, SURPRISING))
     # A rise that lasts gains more than one that does not loses, so it needs shorter odds.
-    stake = np.minimum(np.exp(ratio), _ODDS_STEP) * _ODDS_STEP**recurs
+    stake = np.clip(np.exp(ratio), 1, _ODDS_STEP) * _ODDS_STEP**recurs
+    if factor is not state.layout.pair:  # several slots saw it
+        stake *= _ODDS_STEP
     likely = lasting * stake > 1 - lasting
     periods = 1 + recurs * np.maximum(streak, 1)
     believed = (alone > _DECISIVE) & (low < sure) & (sure < high) & likely
@@ -210,7 +212,9 @@ def _with_arms_surprises(
     # The rest of a settled surprise is the slot's, which is free to take all that the counts show.
     rest = factor.spread((believed | (odd & ~own)) * (1 - chance) * (2 * ratio) ** 2)
     slot = state.layout.slot
-    rest = np.maximum(slot.spread(slot.highest(rest * (period.due > 0))), verdict.drift.get("slot", 0))
+    rest = np.maximum(
+        slot.spread(slot.highest(rest * (period.due > 0))), verdict.drift.get("slot", 0)
+    )
     return Verdict(
         np.where(found > 0, found, verdict.kind),
         verdict.streak + factor.spread(periods * ~believed) * (found > 0),

@@ -12,7 +12,7 @@ from estimator.model.readings import FAINT, reading
 from estimator.model.sample import Grid
 
 AGES = np.array([0.0, 2, 6, 14, 30, 62, 126, 254])  # in periods; log CTR is straight between them
-_FEWEST_NEWCOMERS = 6
+_FEWEST_PERIODS, _FEWEST_NEWCOMERS = 18, 6  # with fewer, a curve fits anything
 _CLEAR = 12  # a χ² this far above its degrees of freedom comes by chance under one time in 200
 
 
@@ -37,7 +37,7 @@ def _waves(period: Ints, length: int) -> Floats:
 def fit_cycle(grid: Grid, length: int) -> tuple[float, ...]:
     """Each pair is compared with itself, so the bandit's own choices cannot pass for a cycle."""
     waves = _waves(grid.period, length)
-    if len(waves) < 0.75 * length:
+    if len(waves) < max(0.75 * length, _FEWEST_PERIODS):
         return ()
     design = np.column_stack([waves, np.ones(len(waves)), np.linspace(-1, 1, len(waves))])
     prior = np.diag(1 / np.array([0.05, 0.05, 0.01, 0.01, 1.0, 0.01]))
@@ -48,8 +48,8 @@ def fit_cycle(grid: Grid, length: int) -> tuple[float, ...]:
         overall = (clicks.sum() + 1) / (views.sum() + 1)
         rates = (grid.clicks.sum(axis=0) + 1) / (views + 1 / overall)
         distance, fitted = reading(clicks, level * (grid.views @ rates) + FAINT, 0.25)
-        # The variance beyond Poisson's, from the median of χ², which is 0.45.
-        excess = max(np.median(distance**2 / 0.45 - 1 / fitted), 0)
+        # What is beyond Poisson noise counts double, since it tends to last.
+        excess = max(2 * np.average(distance**2 - 1 / fitted, weights=np.minimum(fitted, 30)), 0)
         weighted = design.T / (1 / fitted + excess)
         covariance = np.linalg.inv(weighted @ design + prior)
         found = covariance @ weighted @ (distance + design @ found)

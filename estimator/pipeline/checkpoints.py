@@ -13,18 +13,20 @@ from estimator.pipeline.pairs import NO_PAIRS, Pairs, gather_pairs
 from estimator.storage import Database
 
 _PIECE_BYTES = 8 << 20
-_SPACING = 4  # how many times further apart checkpoints get, every second one
+_STRIDES = [4**power for power in range(7)]  # in periods; two checkpoints are kept at each
 _DORMANT_COLUMNS = ("period", "alpha", "gamma", "effective_gamma", "spread", "age")
 
 
-def boundaries(closed_before: int, first: int) -> list[int]:
-    """The periods before which a checkpoint is wanted. A row that is n periods late then costs
-    fewer than 8n steps, and each checkpoint was the newest once, so a steady run writes only one."""
-    wanted, stride = {closed_before}, 1
-    while stride < closed_before - first:
+def boundaries(closed_before: int) -> list[int]:
+    """The periods before which a checkpoint is wanted.
+
+    A row that is n periods late then costs fewer than 8n steps. Each was the newest once, so a
+    steady run writes only one.
+    """
+    wanted = {closed_before}
+    for stride in _STRIDES:
         newest = (closed_before - 1) // stride * stride
         wanted |= {newest, newest - stride}
-        stride *= _SPACING
     return sorted(wanted)
 
 

@@ -100,7 +100,7 @@ class _Stepper:
         period = database.core("periods", "period").c.period
         query = select(period).where(period.between(self._base, last - 1)).order_by(period)
         earlier = [row.period for row in database.rows(query)]
-        wanted = checkpoints.boundaries(last + 1, min([*self._saved, *earlier, last]))
+        wanted = checkpoints.boundaries(last + 1)
         following = dict(zip(earlier, [*earlier[1:], last], strict=False))
         while earlier:
             # Only a first look shows how large periods are.

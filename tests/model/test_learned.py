@@ -190,7 +190,9 @@ def test_a_proven_loser_gets_only_its_part_of_explore(family, periods):
 def test_a_new_arm_gets_a_fair_trial_without_taking_the_slot(ctr):
     views = np.tile([2000] * 4 + [0], (48, 1))
     clicks = np.random.default_rng(0).binomial(views, np.append(ctr, 0) / 1000)
-    assert 0.01 < outcome(fed(views, clicks), 1, 5)["share"][-1] < (0.9 if ctr[0] == ctr[-1] else 0.5)
+    assert (
+        0.01 < outcome(fed(views, clicks), 1, 5)["share"][-1] < (0.9 if ctr[0] == ctr[-1] else 0.5)
+    )
 
 
 @pytest.mark.parametrize("agree", [True, False])

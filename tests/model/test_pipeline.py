@@ -160,7 +160,7 @@ def test_checkpoints_stay_few(duckdb_project):
         hour(2000).timestamp() // 3600 - row[0]
         for row in duckdb_project.rows("checkpoints", "before")
     }
-    assert len(ages) <= 13
+    assert len(ages) <= 15
     assert all(any(late <= age < 8 * late for age in ages) for late in range(1, 500))
 
 
