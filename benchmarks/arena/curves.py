@@ -1,4 +1,4 @@
-"""Regret over time in the seven worlds."""
+"""Regret over time in each world."""
 
 from pathlib import Path
 
@@ -6,23 +6,25 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
-from benchmarks.arena.scenarios import SEVEN_WORLDS, Scenario
+from benchmarks.arena.scenarios import NEWS_AND_SERIES, SEVEN_WORLDS, Scenario
 from benchmarks.arena.standings import mean, standing
 
 
 def draw_curves(path: Path) -> None:
-    figure = Figure(figsize=(10, 5), layout="constrained")
-    *panels, key = figure.subplots(2, 4).ravel()
-    for axes, world in zip(panels, SEVEN_WORLDS, strict=True):
+    figure = Figure(figsize=(12, 5), layout="constrained")
+    *panels, key = figure.subplots(2, 5).ravel()
+    for axes, world in zip(panels, (*SEVEN_WORLDS, *NEWS_AND_SERIES), strict=True):
         result = standing(Scenario(world))
-        for label, regret, colour in [
+        for label, results, colour in [
             ("even split", result.even, "0.7"),
             ("MABWiser", result.mabwiser, "tab:purple"),
             ("bayesianbandits,\ntuned in hindsight", result.tuned, "tab:orange"),
             ("ctr-estimator,\ndefault settings", result.product, "tab:blue"),
         ]:
-            totals = regret.cumsum(axis=1)
-            days = np.arange(1, totals.shape[1] + 1) / (1 if world == "banners" else 24)
+            totals = np.cumsum([each.regret for each in results], axis=1)
+            days = np.arange(1, totals.shape[1] + 1) / (
+                1 if world in ("banners", "advertisers") else 24
+            )
             axes.plot(days, totals.mean(axis=0), color=colour, label=label)
             axes.fill_between(days, totals.min(0), totals.max(0), color=colour, alpha=0.15, lw=0)
         top = 1.8 * max(mean(result.tuned), mean(result.product))

@@ -7,8 +7,8 @@ from functools import partial
 import numpy as np
 
 from benchmarks.arena.fatigue import fatigue_regrets
-from benchmarks.arena.scenarios import Scenario
-from benchmarks.arena.standings import mean, print_table, product_regret
+from benchmarks.arena.scenarios import FEW_SEEDS, Scenario
+from benchmarks.arena.standings import mean, played, print_table
 from estimator.settings.model import ModelSettings
 from estimator.simulation.bandit import Bandit
 from estimator.simulation.loop import Batch
@@ -32,14 +32,13 @@ def print_extensions() -> None:
 
 
 def _comparisons() -> Iterable[tuple[str, float, float]]:
-    positions, revenue = Scenario("positions"), Scenario("revenue")
-    blind = partial(PositionBlind, settings=ModelSettings())
-    ignoring = np.array([positions.regret(blind, seed) for seed in positions.seeds])
-    yield "positions", mean(product_regret(positions)), mean(ignoring)
+    def regret(world: str, policy: type[Bandit] = Bandit, **settings: str) -> float:
+        bandit = partial(policy, settings=ModelSettings(**settings))
+        return mean(played(Scenario(world), bandit, FEW_SEEDS))
 
-    mapped, unmapped = np.mean([fatigue_regrets(seed) for seed in positions.seeds], axis=0)
+    yield "positions", regret("positions"), regret("positions", PositionBlind)
+    mapped, unmapped = np.mean([fatigue_regrets(seed) for seed in FEW_SEEDS], axis=0)
     yield "fatigue", mapped, unmapped
-
+    seeking_clicks = regret("revenue")
     for family in ("normal", "normal_unknown_variance"):
-        using = mean(product_regret(revenue, family=family))
-        yield f"revenue, `{family}`", using, mean(product_regret(revenue))
+        yield f"revenue, `{family}`", regret("revenue", family=family), seeking_clicks

@@ -79,7 +79,8 @@ def _bandit_clicks(world: World, seed: int, mapped: bool) -> float:
         return client_choice(drawn, repeats, worth[pairs], rate) if rate else drawn
 
     audience = Audience(world, np.random.default_rng([seed, 1]))
-    bandit, rng, earned = Bandit(world, ModelSettings()), np.random.default_rng([seed, 2]), 0.0
+    bandit = Bandit(world, ModelSettings(), repeats=mapped)
+    rng, earned = np.random.default_rng([seed, 2]), 0.0
     for period, live in enumerate(world.live):
         shares = bandit.shares(live)[:, 0]
         worth, rate = bandit.beliefs.posterior.mean(), bandit.model.parameters.fatigue_rate

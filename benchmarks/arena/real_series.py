@@ -19,7 +19,8 @@ YEAR = 365
 DAILY_COUNTS = {
     "banners_daily.csv.gz": """
         SELECT
-            strptime('2020 ' || month || ' ' || day, '%Y %B %d')::DATE - DATE '2020-04-01' AS period,
+            strptime('2020 ' || month || ' ' || day, '%Y %B %d')::DATE - DATE '2020-04-01'
+                AS period,
             placement AS slot, banner AS arm, sum(displays) AS views, sum(clicks) AS clicks
         FROM read_csv($path, nullstr = ['', '#N/A'])
         WHERE placement IS NOT NULL

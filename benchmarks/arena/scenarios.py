@@ -14,6 +14,7 @@ SEVEN_WORLDS = ("stationary", "drift", "abrupt", "churn", "daily_cycle", "unrela
 NEWS_AND_SERIES = ("articles", "advertisers")
 UNTIDY_FEEDS = ("late_clicks", "all_clicks_late", "bots")  # each is the stationary world
 SEEDS = range(200, 220)  # for reporting; the model is tuned on those below 100
+FEW_SEEDS = SEEDS[:5]  # for comparisons whose differences are large
 SIZES = {
     "usual": Size(),
     "one_slot": Size(slots=1),

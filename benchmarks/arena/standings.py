@@ -1,69 +1,79 @@
 """The product's regret beside its peers', as Markdown tables."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 
 import numpy as np
+from joblib import Parallel, delayed
 from scipy.stats import gmean
 
-from benchmarks.arena.hindsight import PRIOR_CLICKS, best_tuning, peer_regret
+from benchmarks.arena.hindsight import best_tuning, peer_results
 from benchmarks.arena.peers import Tuning
-from benchmarks.arena.scenarios import SCENARIOS, SIZES, Scenario
+from benchmarks.arena.scenarios import (
+    SCENARIOS,
+    SEEDS,
+    SEVEN_WORLDS,
+    SIZES,
+    UNTIDY_FEEDS,
+    Result,
+    Scenario,
+)
 from estimator.arrays import Floats
 from estimator.settings.model import ModelSettings
 from estimator.simulation.bandit import Bandit
-from estimator.simulation.loop import EvenSplit
+from estimator.simulation.loop import EvenSplit, Policy
+from estimator.simulation.worlds import World
+
+Results = Sequence[Result]  # one for each seed
 
 
 @dataclass(frozen=True)
 class Standing:
-    """Each policy's regret in one scenario, as [seeds, periods]."""
-
-    product: Floats
+    product: Results
     tuning: Tuning
-    tuned: Floats  # bayesianbandits under that tuning
-    weak_prior: Floats  # the same with its prior held at one click
-    mabwiser: Floats | None
-    even: Floats
+    tuned: Results  # bayesianbandits under that tuning
+    mabwiser: Results
+    even: Results
 
-    def ratio(self, bayesianbandits: Floats) -> float:
-        """The product's regret over the better peer's."""
-        peers = [bayesianbandits] if self.mabwiser is None else [bayesianbandits, self.mabwiser]
-        return mean(self.product) / min(map(mean, peers))
-
-    def error(self) -> float:
-        """The standard error of the ratio to the tuned peer, from paired seeds."""
-        ours, theirs = self.product.sum(axis=1), self.tuned.sum(axis=1)
-        residuals = ours - theirs * ours.mean() / theirs.mean()
-        return float(residuals.std(ddof=1) / np.sqrt(len(ours)) / theirs.mean())
+    @property
+    def peer(self) -> Results:
+        return min(self.tuned, self.mabwiser, key=mean)
 
 
-def mean(regret: Floats) -> float:
-    return float(regret.sum(axis=1).mean())
+def totals(results: Results) -> Floats:
+    return np.array([result.regret.sum() for result in results])
+
+
+def mean(results: Results) -> float:
+    return float(totals(results).mean())
+
+
+def ratio(ours: Results, theirs: Results) -> str:
+    """With its standard error, from paired seeds."""
+    value = mean(ours) / mean(theirs)
+    residuals = totals(ours) - value * totals(theirs)
+    return f"{value:.2f} ± {residuals.std(ddof=1) / np.sqrt(len(ours)) / mean(theirs):.2f}"
+
+
+def played(scenario: Scenario, policy: Callable[[World], Policy], seeds: Sequence[int]) -> Results:
+    return Parallel(n_jobs=-1)(delayed(scenario.result)(policy, seed) for seed in seeds)
 
 
 @cache
-def product_regret(scenario: Scenario, **settings: str) -> Floats:
-    bandit = partial(Bandit, settings=ModelSettings(**settings))
-    return np.array([scenario.regret(bandit, seed) for seed in scenario.seeds])
+def product_results(scenario: Scenario, **settings: str) -> Results:
+    return played(scenario, partial(Bandit, settings=ModelSettings(**settings)), SEEDS)
 
 
 @cache
 def standing(scenario: Scenario) -> Standing:
-    seeds = scenario.seeds
-    weak, free = (best_tuning(scenario, seeds, priors) for priors in ((1.0,), PRIOR_CLICKS))
-    searched = {t: peer_regret("arrays", scenario, seeds, tuning=t) for t in (free, weak)}
-    tuning = min(searched, key=lambda t: mean(searched[t]))
-    # MABWiser takes one row for each view, which at high traffic is billions of rows.
-    plays_mabwiser = scenario.size != "high_traffic"
+    tuning = best_tuning(scenario, SEEDS)
     return Standing(
-        product=product_regret(scenario),
+        product=product_results(scenario),
         tuning=tuning,
-        tuned=peer_regret("package", scenario, seeds, tuning=tuning),
-        weak_prior=searched[weak],
-        mabwiser=peer_regret("mabwiser", scenario, seeds) if plays_mabwiser else None,
-        even=np.array([scenario.regret(EvenSplit, seed) for seed in seeds]),
+        tuned=peer_results("package", scenario, SEEDS, tuning=tuning),
+        mabwiser=peer_results("mabwiser", scenario, SEEDS),
+        even=played(scenario, EvenSplit, SEEDS),
     )
 
 
@@ -74,26 +84,35 @@ def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]
 
 
 def print_standings() -> None:
-    header = ["World", "ctr-estimator", "bayesianbandits", "Its tuning", "MABWiser", "Even split"]
+    header = ["World", "ctr-estimator", "Best peer", "Its tuning", "Even split", "Ratio"]
+    header += ["Worst seed", "Flips", "Peer's flips"]
     for size in SIZES:
-        scenarios = [scenario for scenario in SCENARIOS if scenario.size == size]
-        print_table(size, [*header, "Ratio", "Ratio, weak prior"], _rows(scenarios))
+        worlds = [s for s in SCENARIOS if s.size == size and s.world not in UNTIDY_FEEDS]
+        print_table(size, header, _rows(worlds))
+    clean = product_results(Scenario("stationary"))
+    rows = ([*_row(s), ratio(product_results(s), clean)] for s in map(Scenario, UNTIDY_FEEDS))
+    print_table("untidy feeds", [*header, "Over a clean feed"], rows)
 
 
 def _rows(scenarios: Sequence[Scenario]) -> Iterable[list[str]]:
-    ratios = []
-    for scenario in scenarios:
-        result = standing(scenario)
-        ratios.append([result.ratio(result.tuned), result.ratio(result.weak_prior)])
-        tuning = result.tuning
-        yield [
-            scenario.world,
-            f"{mean(result.product):,.0f}",
-            f"{mean(result.tuned):,.0f}",
-            f"{tuning.rule} {tuning.rate:g}, prior {tuning.prior_clicks:g}",
-            "not run" if result.mabwiser is None else f"{mean(result.mabwiser):,.0f}",
-            f"{mean(result.even):,.0f}",
-            f"{ratios[-1][0]:.2f} ± {result.error():.2f}",
-            f"{ratios[-1][1]:.2f}",
-        ]
-    yield ["**Geometric mean**", *[""] * 5, *(f"**{ratio:.2f}**" for ratio in gmean(ratios))]
+    seven = [scenario for scenario in scenarios if scenario.world in SEVEN_WORLDS]
+    yield from map(_row, seven)
+    average = gmean([mean(result.product) / mean(result.peer) for result in map(standing, seven)])
+    yield ["**Geometric mean**", *[""] * 4, f"**{average:.2f}**", *[""] * 3]
+    yield from map(_row, scenarios[len(seven) :])
+
+
+def _row(scenario: Scenario) -> list[str]:
+    result = standing(scenario)
+    ours, peer, tuning = result.product, result.peer, result.tuning
+    tuned = f"{tuning.rule} {tuning.rate:g}, prior {tuning.prior_clicks:g}"
+    return [
+        scenario.world,
+        f"{mean(ours):,.0f}",
+        f"{mean(peer):,.0f}",
+        tuned if peer is result.tuned else "MABWiser",
+        f"{mean(result.even):,.0f}",
+        ratio(ours, peer),
+        f"{totals(ours).max():,.0f} / {totals(peer).max():,.0f}",
+        *(f"{np.mean([each.flips for each in side]):.1%}" for side in (ours, peer)),
+    ]

@@ -9,11 +9,13 @@ each arm's CTR in the next period. The error is the root mean square, as a part 
 import numpy as np
 from river.drift import ADWIN
 
+from estimator.model.factors import Layout
+from estimator.model.learning import Learner
 from estimator.model.online import OnlineModel
 from estimator.settings.model import ModelSettings
 from estimator.simulation.worlds import WORLDS, Size
 
-SEEDS = (100, 101, 102)
+SEEDS = (200, 201, 202)
 SIZE = Size(slots=1, arms=10)
 VIEWS = (100, 1000)  # for each arm, in each period
 CONFIDENCES = (0.002, 0.1, 0.9)  # ADWIN's delta; the first is River's default
@@ -22,10 +24,10 @@ WARM_UP = 24
 
 
 def learned(world, clicked):
-    model = OnlineModel(ModelSettings(), world.period, world.slot, world.arm)
+    model = OnlineModel(Learner(ModelSettings(), world.period), Layout(world.slot, world.arm))
     for period in clicked:
         model.observe(world.arm, np.full(len(period), period.shape[1] + 0.0), period.sum(1) + 0.0)
-        yield model.beliefs(world.live[0]).columns["mean"]
+        yield model.beliefs(world.live[0]).coming.mean()
 
 
 def adwin(confidence, clicked):

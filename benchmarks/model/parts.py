@@ -1,80 +1,66 @@
-"""The default model with one part switched off."""
+"""The default model with one part switched off, in a world where that part should matter."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
-import numpy as np
 from msgspec import structs
 
-from estimator.model.exploring import MOST_EXPLORE
-from estimator.model.online import OnlineModel
+from benchmarks.arena.scenarios import SEEDS, Scenario
+from benchmarks.arena.standings import played, print_table, product_results, ratio
+from estimator.model.learned import Learned
 from estimator.settings.model import ModelSettings
 from estimator.simulation.bandit import Bandit
 
-NONE = 1e-9
+PARTS_SEEDS = SEEDS[:10]
 
 
-class Altered(OnlineModel):
-    """Learns as usual, and then forgets a part of what it learned or believed."""
+@dataclass(frozen=True)
+class Without(Learned):
+    """Learns as usual, and then does not use a part of what it learned."""
 
-    def __init__(self, world, dynamics=None, parameters=None, beliefs=None):
-        super().__init__(ModelSettings(), world.period, world.slot, world.arm)
-        self._alter_dynamics, self._alter_beliefs = dynamics, beliefs
-        self._alter_parameters = parameters or {}
-        self._unaltered = None
+    part: str = ""
 
-    def _learn(self, sample, window):
-        if self._unaltered:
-            self.parameters = structs.replace(self.parameters, dynamics=self._unaltered)
-        super()._learn(sample, window)
-        self._unaltered = learned = self.parameters.dynamics
-        changes = self._alter_dynamics(learned) if self._alter_dynamics else {}
-        self.parameters = structs.replace(
-            self.parameters, dynamics=structs.replace(learned, **changes), **self._alter_parameters
+    def step(self, state, counts, parameters):
+        return super().step(state, counts, self._lacking(parameters))
+
+    def predict(self, state, arms, parameters):
+        beliefs = super().predict(state, arms, self._lacking(parameters))
+        return (
+            replace(beliefs, sampled=beliefs.posterior) if self.part == "tuned draws" else beliefs
         )
 
-    def beliefs(self, live):
-        beliefs = super().beliefs(live)
-        return replace(beliefs, **self._alter_beliefs(beliefs)) if self._alter_beliefs else beliefs
+    def _lacking(self, parameters):
+        def unpooled(parts):
+            return parts | {"pair": parts["pair"] + parts["arm"], "arm": 0.0}
+
+        changes = {
+            "pooling across slots": {
+                "variances": unpooled(parameters.variances),
+                "drifts": unpooled(parameters.drifts),
+            },
+            "drift": {"drifts": dict.fromkeys(parameters.drifts, 0.0)},
+            "ageing": {"ageing": ()},
+        }
+        return structs.replace(parameters, **changes.get(self.part, {}))
 
 
-def _bandit(world, **alterations):
+def _bandit(world, part):
     bandit = Bandit(world, ModelSettings())
-    bandit.model = Altered(world, **alterations)
+    bandit.model.learner.model = Without(ModelSettings(), world.period, part=part)
     return bandit
 
 
-def _unpooled(learned):
-    variance = learned.arm_variance + learned.pair_variance
-    shared = learned.arm_variance / variance
-    return {
-        "arm_variance": NONE,
-        "pair_variance": variance,
-        "pair_drift": shared * learned.arm_drift + (1 - shared) * learned.pair_drift,
-        "pair_jumps": shared * learned.arm_jumps + (1 - shared) * learned.pair_jumps,
-    }
+def print_parts() -> None:
+    def row(part: str, world: str) -> list[str]:
+        lacking = played(Scenario(world), partial(_bandit, part=part), PARTS_SEEDS)
+        return [part, world, ratio(lacking, product_results(Scenario(world))[: len(lacking)])]
 
-
-def _jumps_as_drift(learned):
-    return {
-        "arm_drift": learned.arm_drift + learned.arm_jumps,
-        "pair_drift": learned.pair_drift + learned.pair_jumps,
-        "arm_jumps": NONE,
-        "pair_jumps": NONE,
-    }
-
-
-# Each takes a world, and gives a policy that lacks the named part.
-WITHOUT = {
-    "pooling across slots": partial(_bandit, dynamics=_unpooled),
-    "four memories (one learned discount)": partial(_bandit, parameters={"tracked": False}),
-    "jumps (all change is drift)": partial(_bandit, dynamics=_jumps_as_drift),
-    "common swings": partial(
-        _bandit, dynamics=lambda _: {"slot_swing": NONE, "shared_swing": NONE}
-    ),
-    "overdispersion": partial(_bandit, dynamics=lambda _: {"overdispersion": NONE}),
-    "sharpened draws": partial(_bandit, beliefs=lambda beliefs: {"sampled": beliefs.posterior}),
-    "a learned even spread (2%)": partial(
-        _bandit, beliefs=lambda beliefs: {"explore": np.full_like(beliefs.explore, MOST_EXPLORE)}
-    ),
-}
+    cases = [
+        ("pooling across slots", "stationary"),
+        ("tuned draws", "stationary"),
+        ("tuned draws", "drift"),
+        ("drift", "drift"),
+        ("ageing", "articles"),
+    ]
+    rows = (row(*case) for case in cases)
+    print_table("Regret without a part, over regret with it", ["Without", "World", "Ratio"], rows)

@@ -58,7 +58,7 @@ def bids(limits: Mapping[str, Floats], live: Ints) -> Floats | None:
 
 
 def shares_by_pair(allocation: Allocation, slot: Ints, live: Ints, positions: int) -> Floats:
-    """[pairs, positions]: 0 for an arm that is not live, and NaN where nothing fills the position."""
+    """[pairs, positions]: 0 for an arm that is not live, and NaN for an unfilled position."""
     filled = np.bincount(slot[live], minlength=slot.max() + 1)[slot, None] > np.arange(positions)
     shares = np.where(filled, 0.0, np.nan)
     shares[live[allocation.pair], allocation.position - 1] = allocation.share

@@ -65,7 +65,7 @@ def fit(
         names = {name: guess.drifts[name] for name in (*moving, "level")} | {"luck": guess.luck}
         found = dict.fromkeys(guess.drifts, 0.0) | climb(score, start, names, _DRIFT_DOUBT)
         parameters = replace(parameters, luck=found.pop("luck"), drifts=found)
-        if np.array_equal(grid.views, grid_of(sample).views) and not parameters.ageing:
+        if grid.views.sum() > 0.99 * grid_of(sample).views.sum() and not parameters.ageing:
             break
     return parameters
 

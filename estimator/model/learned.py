@@ -47,6 +47,8 @@ class Learned:
         silent, columns = np.zeros(len(ones), dtype=bool), dict[str, Floats]()
         if self.watch_tracking:
             silent, columns = surprises.silences(state, period, parameters.luck)
+        else:
+            period = period._replace(may_be_silent=False)
         verdict = surprises.screen(state, period, silent, parameters.lasting)
         if verdict.drift:
             change = np.exp(verdict.shift)

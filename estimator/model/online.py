@@ -14,7 +14,7 @@ from estimator.model.sample import SAMPLED_SLOTS, Cells, counts_by_period, windo
 
 class OnlineModel:
     def __init__(self, learner: Learner, layout: Layout) -> None:
-        self._learner, self._layout = learner, layout
+        self.learner, self._layout = learner, layout
         self.parameters, self.now = learner.first_guess(), 0
         self.state = State(layout)
         self._history: dict[int, tuple[Ints, Cells]] = {}  # each cell's pair, and the cells
@@ -40,7 +40,7 @@ class OnlineModel:
         self._seen = totals = Totals(self.now, period.astype(np.int64), *sums)
         if self._restated < self.now - 1 or self._sightings:
             self._sightings.append(totals.newest(OLDEST_AGE))
-        self.parameters, since = self._learner.revise(self.parameters, self.now - 1, totals, self)
+        self.parameters, since = self.learner.revise(self.parameters, self.now - 1, totals, self)
         self._step_from(min(self._restated, since))
         self._restated = self.now
 
@@ -57,14 +57,14 @@ class OnlineModel:
         self._restated = self.now
 
     def beliefs(self, live: Bools) -> Beliefs:
-        return self._learner.model.predict(self.state, Arms(self.now, live), self.parameters)
+        return self.learner.model.predict(self.state, Arms(self.now, live), self.parameters)
 
     def sightings(self) -> list[Totals]:
         return list(self._sightings)
 
     def sample(self) -> tuple[Cells, int]:
         history = list(self._history.values())
-        length = window_length(self._learner.period, len(history[-1][0]))
+        length = window_length(self.learner.period, len(history[-1][0]))
         cells = _joined([cells for _, cells in history[-length:]])
         busiest = np.argsort(-np.bincount(cells.slot, cells.views), kind="stable")[:SAMPLED_SLOTS]
         first = int(cells.period[0]) if length <= len(history) else BEGINNING
@@ -108,7 +108,7 @@ class OnlineModel:
             self._earlier.append((period, state))
             pair, cells = self._history[period]
             (counts,) = counts_by_period(cells, pair, pairs, self.parameters, self.now)
-            state = self._learner.model.step(state, counts, self.parameters)
+            state = self.learner.model.step(state, counts, self.parameters)
         self.state = state
 
 

@@ -46,6 +46,7 @@ class Period(NamedTuple):
     variance: Floats  # of log(clicks / due): the pair's own, beyond Poisson's
     shared_variance: Floats
     plausible: tuple[Floats, Floats]  # the least and most of it that any arm might give
+    may_be_silent: bool = True
 
 
 class Verdict(NamedTuple):
@@ -71,7 +72,8 @@ class _Tally(NamedTuple):
 
     def gap(self, factor: Factor) -> Floats:
         """By group, roughly how many deviations the clicks are from those due."""
-        return 2 * np.abs(np.sqrt(factor.sum(self.clicks)) - np.sqrt(factor.sum(self.due)))
+        clicks, due = np.sqrt(factor.sum(self.clicks)), np.sqrt(factor.sum(self.due))
+        return np.asarray(2 * np.abs(clicks - due))
 
     def only(self, pairs: Bools) -> "_Tally":
         return _Tally(self.clicks * pairs, self.due * pairs)
@@ -201,7 +203,8 @@ def _with_arms_surprises(
     periods = 1 + recurs * np.maximum(streak, 1)
     believed = (alone > _DECISIVE) & (low < sure) & (sure < high) & likely
     believed |= periods >= _PATIENCE - (lasting > 0.5)
-    believed &= own & (factor.sum(both.clicks) > 0)  # with no click at all, it may be a silence
+    # With no click at all, it may be the start of a silence.
+    believed &= own & ((factor.sum(both.clicks) > 0) | (not period.may_be_silent))
 
     kinds = [Kind.CHANGED, Kind.BURST, Kind.DOUBTED]
     kind = np.select([believed, own & (alone > _DECISIVE), own], kinds)

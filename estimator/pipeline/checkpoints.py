@@ -2,19 +2,25 @@
 
 from bisect import bisect_right
 from collections.abc import Collection
+from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from sqlalchemy import select
 
-from estimator.arrays import Bools
+from estimator.arrays import Bools, Floats
 from estimator.pipeline.pairs import NO_PAIRS, Pairs, gather_pairs
 from estimator.storage import Database
 
 _PIECE_BYTES = 8 << 20
 _STRIDES = [4**power for power in range(7)]  # in periods; two checkpoints are kept at each
+_EXACT = ("alpha", "gamma", "effective_gamma", "spread", "discount", "weight")
 _DORMANT_COLUMNS = ("period", "alpha", "gamma", "effective_gamma", "spread", "age")
+
+# A run publishes what it has just stored, and holds the bandit's lock in between.
+_last_saved: WeakKeyDictionary[Database, tuple[int, pa.Table]] = WeakKeyDictionary()
 
 
 def boundaries(closed_before: int) -> list[int]:
@@ -37,7 +43,9 @@ def saved(database: Database) -> list[int]:
 
 
 def save(database: Database, before: int, pairs: Pairs) -> None:
-    rows, stream = pairs.table(), pa.BufferOutputStream()
+    narrowed = {name: _narrowed(name, column) for name, column in pairs.columns.items()}
+    rows, stream = pairs.with_columns(narrowed).table(), pa.BufferOutputStream()
+    _last_saved[database] = before, rows
     with pa.ipc.new_stream(
         stream, rows.schema, options=pa.ipc.IpcWriteOptions(compression="lz4")
     ) as writer:
@@ -49,7 +57,16 @@ def save(database: Database, before: int, pairs: Pairs) -> None:
         database.insert(database.table("checkpoints"), pa.table(row))
 
 
+def _narrowed(name: str, column: Floats) -> Any:
+    """Single precision halves the size. Periods' numbers may be too large for it."""
+    if name in _EXACT or np.abs(column).max(initial=0) >= 2**24:
+        return column
+    return column.astype(np.float32)
+
+
 def load(database: Database, before: int) -> Pairs:
+    if (last := _last_saved.get(database)) and last[0] == before:
+        return Pairs.of(last[1])
     table = database.core("checkpoints", "before", "piece", "bytes")
     query = select(table.c.bytes).where(table.c.before == before).order_by(table.c.piece)
     whole = b"".join(row.bytes for row in database.rows(query))

@@ -1,5 +1,7 @@
 """The arena's short cuts give what the peers' own packages do."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -39,3 +41,17 @@ def test_shares_are_the_frequencies_of_mabwisers_own_draws():
     wins = np.bincount(peer.bandits[0].predict(np.zeros((DRAWS, 1))), minlength=len(WORLD.arm))
     shares = peer.shares(np.ones(len(WORLD.arm), dtype=bool))[:, 0]
     assert shares == pytest.approx(wins / DRAWS, abs=0.01)
+
+
+def test_the_arrays_play_as_mabwiser_does():
+    _, regret = played(peers.MABWiser(WORLD))
+    assert played(peers.MABWiserInArrays(WORLD))[1] == pytest.approx(regret)
+
+
+def test_late_clicks_reach_bayesianbandits_as_they_do_the_arrays():
+    world, tuning = replace(WORLD, delays=np.array([0.5, 0.5])), peers.Tuning("stabilized", 0.95, 4)
+    package, arrays = (
+        play(world, peer(world, tuning), np.random.default_rng(1)).regret
+        for peer in (peers.BayesianBandits, peers.BayesianBanditsInArrays)
+    )
+    assert arrays == pytest.approx(package, rel=1e-4)

@@ -5,7 +5,7 @@ import pytest
 
 from estimator.settings.model import ModelSettings
 from estimator.simulation.bandit import Bandit
-from estimator.simulation.loop import EvenSplit, play
+from estimator.simulation.loop import EvenSplit, flips, play
 from estimator.simulation.worlds import WORLDS, Size
 from tests.simulation.recorder import Recorder
 
@@ -27,7 +27,23 @@ def test_regret_of_an_even_split_has_its_closed_form():
     assert outcome_of(world, EvenSplit(world)).regret == pytest.approx(10 * 1000 * (best - even))
 
 
-@pytest.mark.parametrize("name", WORLDS)
+def test_a_flip_is_a_move_of_over_half_the_traffic_and_straight_back():
+    first = np.array([1, 0.2, 1, 1, 0.6, 1, 0, 0, 1, 1])
+    assert flips(np.zeros(2, dtype=int), np.column_stack([first, 1 - first])) == 1 / 10
+
+
+def test_late_clicks_and_bots_are_logged_as_their_worlds_say():
+    world = world_of("late_clicks", replace(SMALL, traffic=10))
+    outcome = outcome_of(world, recorder := Recorder(world))
+    logged = sum(np.append(b.clicks.sum(), b.late.sum(axis=1)) for b in recorder.batches)
+    assert logged / outcome.earned.sum() == pytest.approx(world.delays, abs=0.01)
+    world = world_of("bots")
+    outcome = outcome_of(world, recorder := Recorder(world))
+    real = sum(b.clicks.sum() for b in recorder.batches) - world.bots[:, 1].sum()
+    assert real == pytest.approx(outcome.earned.sum(), rel=0.03)
+
+
+@pytest.mark.parametrize("name", sorted(WORLDS.keys() - {"late_clicks", "all_clicks_late", "bots"}))
 def test_the_rewards_served_are_those_expected(name):
     world = world_of(name, replace(SMALL, traffic=10))
     outcome = outcome_of(world, recorder := Recorder(world))
