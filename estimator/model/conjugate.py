@@ -71,7 +71,7 @@ class Conjugate:
             explore = np.full(slot.size, exploring.MOST_EXPLORE)
             return Beliefs(posterior, posterior, posterior, explore, columns)
 
-        clicks = slot.spread(slot.highest(state["slot_clicks"])) + 0 * ones
+        clicks = slot.spread(slot.highest(state["slot_clicks"]))
         known = sums["gamma"] * _TYPICAL_CTR if self.settings.takes_rewards else sums["alpha"]
         doubt = 1 / (np.maximum(known, 0) + 1)
         drift = doubt * (1 - (parameters.discount or 1))

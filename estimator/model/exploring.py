@@ -45,7 +45,7 @@ def slot_clicks(state: State, clicks: Floats) -> Floats:
     """For each pair, its slot's clicks in a period, lately."""
     slot = state.layout.slot
     before, now = slot.highest(state["slot_clicks"]), np.maximum(slot.sum(clicks), 0)
-    return slot.spread(np.where(before > 0, before + _PACE * (now - before), now)) + 0 * clicks
+    return slot.spread(np.where(before > 0, before + _PACE * (now - before), now))
 
 
 def draws(

@@ -48,8 +48,8 @@ class Factor:
         return self.sum(weights * values) / np.maximum(self.sum(weights), 1e-300)
 
     def spread(self, values: Array) -> Array:
-        """From groups to their pairs. One group's value is left to broadcast."""
-        return values if self.size == 1 else values.take(self.key)
+        """From groups to their pairs."""
+        return values.repeat(self.members) if self._starts is not None else values.take(self.key)
 
     def total(self, values: Floats) -> Floats:
         """For each pair, the sum over its group."""

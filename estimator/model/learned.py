@@ -17,6 +17,8 @@ from estimator.model.surprises import Kind
 from estimator.model.tracking import Forecast, Prior
 from estimator.settings.model import ModelSettings
 
+_HEAVY_TAILS = 1.4  # the variance of a step for a 95% interval, over its learned variance
+
 
 @dataclass(frozen=True)
 class Learned:
@@ -106,10 +108,12 @@ class Learned:
         mean = columns["factor"] * (columns["prior_alpha"] + clicks)
         mean /= columns["prior_gamma"] + state["gamma"]
         doubt = pooled.own_doubt + pooled.shared_doubt
-        swings = sum(parameters.drifts[f.name] for f in layout.factors if not f.ranks)
+        step = parameters.luck + sum(parameters.drifts.values())
+        # The pair's own drift is in its doubt already. Real steps have heavier tails than Gamma's.
+        swings = _HEAVY_TAILS * step - float(arms_variance(layout, parameters.drifts))
         distribution = _beta if bounded else _gamma
         posterior = distribution(mean, doubt)
-        coming = distribution(mean, doubt + pooled.common_doubt + parameters.luck + swings)
+        coming = distribution(mean, doubt + pooled.common_doubt + swings)
 
         here, own_drift = columns["slot_clicks"], parameters.drifts["pair"]
         everywhere = np.maximum(layout.arm.total(here * arms.live), here)
@@ -124,6 +128,7 @@ class Learned:
         explore = exploring.even_spread(layout, arms.live, here, everywhere, drift)
         untracked = state["surprise"] == Kind.SILENT
         doubted = state["streak"] * (state["surprise"] == Kind.DOUBTED)
+        doubted *= state["pair_silence"] == 0  # what may be a silence is left as it is
         return Beliefs(posterior, coming, sampled, explore, columns | drawn, untracked, doubted)
 
     def _idle(self, state: State, period: int) -> State:
@@ -141,7 +146,7 @@ class Learned:
         """With the changes that can be foreseen; the periods passed; and what age does to CTRs."""
         arm, known = state.layout.arm, (state["effective_gamma"] > 0) | (state["alpha"] != 0)
         gap = known * (period - state["period"])
-        age = arm.spread(arm.highest(state["age"] + gap)) + 0 * gap
+        age = arm.spread(arm.highest(state["age"] + gap))
         columns, aged = {"age": age, "period": 0 * gap + period}, 0 * gap
         if parameters.ageing or parameters.cycle:
             aged, length = trends.by_age(parameters.ageing, age), trends.cycle_length(self.period)
@@ -213,7 +218,7 @@ def _recurrence_columns(
         "prior_gamma": np.where(weighty, factor * prior_views, prior_views + views),
         "slot_mean": slot_mean,
         "arm_lift": arm_lift,
-        "slot_clicks": slot.spread(slot.highest(state["slot_clicks"])) + 0 * gamma,
+        "slot_clicks": slot.spread(slot.highest(state["slot_clicks"])),
     }
 
 

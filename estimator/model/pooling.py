@@ -62,7 +62,7 @@ def rough_prior(
         seen, due = factor.total(trust * clicks), factor.total(trust * views * rate)
         rate = rate * (1 + variances[factor.name] * seen) / (1 + variances[factor.name] * due)
         typical = typical if factor.ranks else rate
-    return typical + 0 * clicks, rate + 0 * clicks
+    return typical, rate
 
 
 def pool(
@@ -97,7 +97,7 @@ def pool(
 
     trusted = own * precision  # the part of a pair's belief that rests on its own evidence
     errors = [t.loading * (-trusted if at in moves else 1 - trusted) for at, t in enumerate(terms)]
-    typical, lift, moved = base + 0 * ones, 0 * ones, -stale * precision * left
+    typical, lift, moved = base.copy(), 0 * ones, -stale * precision * left
     shared, common = np.zeros((2, len(layout)))
     for at, (term, doubt) in enumerate(zip(terms, effects.doubts(errors), strict=True)):
         if term.factor.ranks:

@@ -181,7 +181,7 @@ def _with_arms_surprises(
         _deviation(factor, tally.only(witnesses), period) for tally in (now, both, past)
     )
     recurs = (long_deviations > SURPRISING) & (past_deviations > _AGREEING)
-    recurs &= trusted[0].only(witnesses).support(factor, past_ratio) > _AGREEING
+    recurs &= trusted[0].only(witnesses).support(factor, long_ratio) > _AGREEING
     streak = np.round(factor.mean(state["streak"], both.due))
     # Counts that merely strayed do not vouch for a far larger surprise.
     recurs &= (streak > 0) | (np.abs(ratio) < 2 * np.abs(past_ratio))
@@ -204,7 +204,7 @@ def _with_arms_surprises(
     believed = (alone > _DECISIVE) & (low < sure) & (sure < high) & likely
     believed |= periods >= _PATIENCE - (lasting > 0.5)
     # With no click at all, it may be the start of a silence.
-    believed &= own & ((factor.sum(both.clicks) > 0) | (not period.may_be_silent))
+    believed &= own & ((factor.sum(now.clicks) > 0) | (not period.may_be_silent))
 
     kinds = [Kind.CHANGED, Kind.BURST, Kind.DOUBTED]
     kind = np.select([believed, own & (alone > _DECISIVE), own], kinds)

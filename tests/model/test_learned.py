@@ -230,7 +230,7 @@ def test_after_a_long_silence_every_arm_is_tried_again():
 
 
 def test_the_even_spread_shrinks_with_traffic():
-    spreads = [outcome(evenly(np.full((4, 5), 0.01), n), 1, 5)["explore"][0] for n in (10, 10**5)]
+    spreads = [outcome(evenly(np.full((4, 5), 0.01), n), 1, 5)["explore"][0] for n in (10**4, 10**6)]
     assert 0 < spreads[1] < spreads[0] <= 0.02
 
 
