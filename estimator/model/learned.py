@@ -197,7 +197,9 @@ def _expected(
     low, high = parameters.extremes
     plausible = centre + np.minimum(-reach, 1.5 * low), centre + np.maximum(reach, 1.5 * high)
     variance = 1 / ahead.shape + parameters.luck
-    return surprises.Period(counts.clicks * judged, due * judged, variance, shared, plausible)
+    surge = np.log((layout.slot.sum(counts.views) + 1) / (layout.slot.sum(state["calm_views"]) + 1))
+    clicks, surge = counts.clicks * judged, layout.slot.spread(surge)
+    return surprises.Period(clicks, due * judged, variance, shared, plausible, counts.views, surge)
 
 
 def _recurrence_columns(

@@ -19,7 +19,7 @@ from estimator.settings.model import ModelSettings
 
 BEGINNING = -(2**40)  # a period before all others
 
-_LONGEST_WAIT = 72  # periods between two lessons
+_LONGEST_WAIT = 96  # periods between two lessons
 _MOST_PAIRS = 300  # to learn from; more cost time, and change little
 _RESTATED = 0.05  # the part of the window's views or clicks whose change voids what was learned
 _NOTABLE = 0.02  # the least change in a view's weight that is worth going over all counts again

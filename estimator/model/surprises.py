@@ -20,7 +20,7 @@ DEAD_RATIO = 0.02  # of the clicks due, since a dead feed still logs a stray one
 
 _DECISIVE = 5.0  # a log likelihood ratio: odds of 150 to 1
 _SHARED_ODDS = 1.0  # their log, since logs fail for a whole slot more often than an arm changes
-_ODDS_STEP = 4.0  # what a second witness does to the odds of lasting, and the most a stake may
+_ODDS_STEP = 4.0  # what each further sign does to the odds that a surprise lasts
 _AGREEING = 2.0  # the same, or deviations, for each of two periods to bear the other out
 _STRAYING = 1.5  # deviations, from which counts are added up to see where they lead
 _FADING = 0.9  # of those a period, since a crowded slot always has an arm that strays
@@ -46,6 +46,8 @@ class Period(NamedTuple):
     variance: Floats  # of log(clicks / due): the pair's own, beyond Poisson's
     shared_variance: Floats
     plausible: tuple[Floats, Floats]  # the least and most of it that any arm might give
+    views: Floats
+    surge: Floats  # the log of the slot's views over those of its last calm period
     may_be_silent: bool = True
 
 
@@ -138,6 +140,7 @@ def remembered(state: State, period: Period, verdict: Verdict, moved: Floats) ->
         "surprise": kind,
         "due": period.due * (kind != Kind.USUAL),
         "streak": streak,
+        "calm_views": np.where(slot.total(streak) > 0, state["calm_views"], period.views),
         "recent_clicks": recent.clicks,
         "recent_due": recent.due,
     }
@@ -195,10 +198,11 @@ def _with_arms_surprises(
     own = odd & (alone > -_DECISIVE)
     low, high = (factor.mean(end, both.due) for end in period.plausible)
     sure = ratio * (1 - _AGREEING / np.maximum(deviations, SURPRISING))
-    # A rise that lasts gains more than one that does not loses, so it needs shorter odds.
-    stake = np.clip(np.exp(ratio), 1, _ODDS_STEP) * _ODDS_STEP**recurs
-    if factor is not state.layout.pair:  # several slots saw it
-        stake *= _ODDS_STEP
+    # A rise that lasts gains more than one that does not loses, so it needs shorter odds. So does
+    # a fall that came with no surge of views, since a crawler's would have.
+    surge = factor.mean(period.surge, now.due)
+    stake = np.where(surge < -ratio / 2, _ODDS_STEP**2, 1)
+    stake = np.where(ratio > 0, np.minimum(np.exp(ratio), _ODDS_STEP), stake) * _ODDS_STEP**recurs
     likely = lasting * stake > 1 - lasting
     periods = 1 + recurs * np.maximum(streak, 1)
     believed = (alone > _DECISIVE) & (low < sure) & (sure < high) & likely

@@ -69,3 +69,9 @@ def test_later_demos_get_numbered_folders(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = [_new_folder(None).name for _ in range(3)]
     assert names == ["estimator-demo", "estimator-demo-2", "estimator-demo-3"]
+
+
+def test_on_the_demos_counts_the_model_beats_every_fixed_discount(demo):
+    config = demo[0] / "estimator-demo/estimator.toml"
+    learned, *fixed = json.loads(cli("backtest", "--format", "json", "--config", config).stdout)
+    assert learned["log_loss"] < min(row["log_loss"] for row in fixed)

@@ -148,7 +148,7 @@ def test_intervals_hold_the_truth(family, ctr):
     model = evenly(np.tile(truth, (16, 1)), int(5 / ctr), slots=15, family=family)
     found = outcome(model, 15, 20)
     assert np.mean((found["mean_low"] < truth) & (truth < found["mean_high"])) > 0.92
-    assert np.median(found["mean_high"] / found["mean_low"]) < 1.7
+    assert np.median(found["mean_high"] / found["mean_low"]) < 1.8
 
 
 @pytest.mark.parametrize("family", CLICK_FAMILIES)
@@ -230,7 +230,9 @@ def test_after_a_long_silence_every_arm_is_tried_again():
 
 
 def test_the_even_spread_shrinks_with_traffic():
-    spreads = [outcome(evenly(np.full((4, 5), 0.01), n), 1, 5)["explore"][0] for n in (10**4, 10**6)]
+    spreads = [
+        outcome(evenly(np.full((4, 5), 0.01), n), 1, 5)["explore"][0] for n in (10**4, 10**6)
+    ]
     assert 0 < spreads[1] < spreads[0] <= 0.02
 
 

@@ -105,7 +105,7 @@ def test_broken_tracking_holds_the_shares_and_leaves_no_mark(traffic, broken):
 
     shares = shares_in(steady(3, traffic), logged)
     assert shares[EVENT + 6, 0] == pytest.approx(shares[EVENT, 0])
-    assert shares[EVENT - 10 :, :, 0].min() > 0.5
+    assert shares[EVENT - 10 : EVENT + 7, 0, 0].min() > 0.8
 
 
 @pytest.mark.parametrize("lasts", [True, False])
