@@ -20,14 +20,14 @@ from estimator.model.interface import State
 # The bonus and the noise, in deviations of the doubt that is worth exploring. Where clicks are
 # scarce, a contender needs much of the traffic: a large bonus gives it that. Where they flood in,
 # a sliver settles its doubt: wide noise gives slivers to many.
-SCARCE_BONUS, SCARCE_NOISE = 1.05, 0.41
-FLOODED_BONUS, FLOODED_NOISE = 0.35, 0.65
+SCARCE_BONUS, SCARCE_NOISE = 1.15, 0.45
+FLOODED_BONUS, FLOODED_NOISE = 0.38, 0.72
 FLOOD = 10.0  # how many times over one period's clicks settle a doubt, halfway between the two
 # A doubt is half worth exploring if it could be settled this many times before it goes stale.
 PAYBACK = 6.0
 HORIZON = 300.0  # the periods after which it goes stale even where nothing is seen to change
 
-WATCH = 60.0  # the worth of noticing that a losing arm has changed, over the cost of looking
+WATCH = 45.0  # the worth of noticing that a losing arm has changed, over the cost of looking
 THIN = 200.0  # with fewer clicks a period, a watch would see too little, and the draws do the work
 STREAM = 20.0  # the clicks in which a change shows at once, so that no watch needs more
 LEAST_EXPLORE, MOST_EXPLORE = 0.0001, 0.02  # no arm starves, and none costs more than the textbook

@@ -7,17 +7,15 @@ import numpy as np
 
 from estimator.arrays import Floats
 from estimator.model import exploring, fitting, surprises, tracking, trends
-from estimator.model.distributions import Beta, Gamma
-from estimator.model.exploring import Doubt
+from estimator.model.believing import believe
 from estimator.model.interface import Arms, Beliefs, Counts, Sample, State, fading, recur
 from estimator.model.parameters import Parameters
-from estimator.model.pooling import Evidence, Pooled, arms_variance, pool, rough_prior
+from estimator.model.pooling import Evidence, arms_variance, pool, rough_prior
 from estimator.model.readings import FAINT
-from estimator.model.surprises import Kind
+from estimator.model.silences import silences
+from estimator.model.tallies import Tally
 from estimator.model.tracking import Forecast, Prior
 from estimator.settings.model import ModelSettings
-
-_HEAVY_TAILS = 1.4  # the variance of a step for a 95% interval, over its learned variance
 
 
 @dataclass(frozen=True)
@@ -45,13 +43,11 @@ class Learned:
         drift = {name: rate * gap for name, rate in parameters.drifts.items()}
         ahead = tracking.forecast(state, prior, drift, discount)
 
-        period = _expected(state, counts, prior, typical, ahead, parameters)
+        period = self._expected(state, counts, prior, typical, ahead, parameters)
         silent, columns = np.zeros(len(ones), dtype=bool), dict[str, Floats]()
         if self.watch_tracking:
-            silent, columns = surprises.silences(state, period, parameters.luck)
-        else:
-            period = period._replace(may_be_silent=False)
-        verdict = surprises.screen(state, period, silent, parameters.lasting)
+            silent, columns = silences(state, period.tally, parameters.luck)
+        verdict = surprises.screen(state, period, silent)
         if verdict.drift:
             change = np.exp(verdict.shift)
             state |= {"effective_gamma": state["effective_gamma"] / change}
@@ -74,16 +70,16 @@ class Learned:
         shifts = zip(state.layout.factors, moved.shifts, strict=True)
         shared = sum((shift for factor, shift in shifts if not factor.ranks), 0 * ones)
         # Clicks that are yet to come, or set aside, are no sign that the slot is quiet.
-        traffic = np.where(counted, clicks, period.due) + (counts.views - views) * ahead.rate
+        traffic = np.where(counted, clicks, period.tally.due) + (counts.views - views) * ahead.rate
         columns["slot_clicks"] = exploring.slot_clicks(state, traffic)
-        step = float(np.average(shared, weights=period.due + FAINT))
+        step = float(np.average(shared, weights=period.tally.due + FAINT))
         columns |= self._period_factor(state, counts.period, step, parameters)
         return after | columns | surprises.remembered(state, period, verdict, shared)
 
     def predict(self, state: State, arms: Arms, parameters: Parameters) -> Beliefs:
         fixed, layout = self.settings.fixed_discount(self.period), state.layout
         if fixed is not None:
-            state = self._idle(state, arms.period - 1)
+            state = self._idle(state, arms.period - 1) | {"discount": np.full(len(layout), fixed)}
         state, gap, freshness = self._brought_to(state, arms.period, parameters)
         clicks, views = state["alpha"], state["effective_gamma"]
         prior = self._prior(state, freshness, parameters)[0]
@@ -96,40 +92,9 @@ class Learned:
             clicks, worth = np.minimum(clicks, views), 1 / np.maximum(1 - prior.rate, 0.05)
         evidence = Evidence(clicks * worth, views * worth * freshness, ahead.loadings, stale)
         pooled = pool(layout, evidence, parameters.variances)
-
-        columns = _recurrence_columns(state, pooled, freshness, pooled.strength / worth)
-        columns["surprise"] = state["surprise"]
-        columns["prob_jumped"] = np.array([0, parameters.lasting, parameters.lasting, 0, 1]).take(
-            state["surprise"].astype(np.int64)
-        )
-        new = state["discount"] == 0
-        columns["discount"] = np.where(new | (fixed is not None), fixed or 1, state["discount"])
-        columns["weight"] = np.where(new, 1, state["weight"])
-        mean = columns["factor"] * (columns["prior_alpha"] + clicks)
-        mean /= columns["prior_gamma"] + state["gamma"]
-        doubt = pooled.own_doubt + pooled.shared_doubt
-        step = parameters.luck + sum(parameters.drifts.values())
-        # The pair's own drift is in its doubt already. Real steps have heavier tails than Gamma's.
-        swings = _HEAVY_TAILS * step - float(arms_variance(layout, parameters.drifts))
-        distribution = _beta if bounded else _gamma
-        posterior = distribution(mean, doubt)
-        coming = distribution(mean, doubt + pooled.common_doubt + swings)
-
-        here, own_drift = columns["slot_clicks"], parameters.drifts["pair"]
-        everywhere = np.maximum(layout.arm.total(here * arms.live), here)
-        drift = float(arms_variance(layout, parameters.drifts))
-        doubts = [
-            Doubt(pooled.own_doubt, here, own_drift),
-            Doubt(pooled.shared_doubt, everywhere, drift - own_drift),
-        ]
-        sampled, drawn = exploring.draws(posterior, doubts, parameters.turnover)
-        # A change must outlast its noticing, and then its use, to be worth a watch.
-        drift *= parameters.lasting**2
-        explore = exploring.even_spread(layout, arms.live, here, everywhere, drift)
-        untracked = state["surprise"] == Kind.SILENT
-        doubted = state["streak"] * (state["surprise"] == Kind.DOUBTED)
-        doubted *= state["pair_silence"] == 0  # what may be a silence is left as it is
-        return Beliefs(posterior, coming, sampled, explore, columns | drawn, untracked, doubted)
+        typical = pooled.typical + np.log(freshness)
+        pooled = pooled._replace(typical=typical, strength=pooled.strength / worth)
+        return believe(state, pooled, arms.live, parameters, bounded=bounded)
 
     def _idle(self, state: State, period: int) -> State:
         """A period with no counts. The doubt that time brings is added when next it is needed."""
@@ -174,62 +139,39 @@ class Learned:
         strength = 1 / float(arms_variance(state.layout, parameters.variances))
         return Prior(rate * freshness, strength), typical * freshness
 
-
-def _expected(
-    state: State,
-    counts: Counts,
-    prior: Prior,
-    typical: Floats,
-    ahead: Forecast,
-    parameters: Parameters,
-) -> surprises.Period:
-    """What the period is screened against. A slot with no evidence can bring no surprise."""
-    layout, known = state.layout, (state["effective_gamma"] > 0).astype(float)
-    judged = (arms := layout.slot.total(known)) > 0
-    due = tracking.due_of(counts.clicks, counts.effective_views, ahead.rate)
-    # An arm's thin evidence in many slots rests on one guess at its quality.
-    record = layout.arm.total(1 - prior.strength / ahead.shape) / parameters.variances["pair"]
-    quality = parameters.variances["arm"] / (1 + parameters.variances["arm"] * record)
-    shared = sum((b**2 for b in ahead.loadings), quality * (prior.strength / ahead.shape) ** 2)
-    centre = np.log(typical / ahead.rate)
-    variety = np.maximum(layout.slot.total(centre**2 * known) / (arms + FAINT), 1 / prior.strength)
-    reach = surprises.SURPRISING * np.sqrt(variety + parameters.luck)
-    low, high = parameters.extremes
-    plausible = centre + np.minimum(-reach, 1.5 * low), centre + np.maximum(reach, 1.5 * high)
-    variance = 1 / ahead.shape + parameters.luck
-    surge = np.log((layout.slot.sum(counts.views) + 1) / (layout.slot.sum(state["calm_views"]) + 1))
-    clicks, surge = counts.clicks * judged, layout.slot.spread(surge)
-    return surprises.Period(clicks, due * judged, variance, shared, plausible, counts.views, surge)
-
-
-def _recurrence_columns(
-    state: State, pooled: Pooled, freshness: Floats, strength: Floats
-) -> dict[str, Floats]:
-    """Such that mean = factor × (prior_alpha + alpha) / (prior_gamma + gamma)."""
-    gamma, views = state["gamma"], state["effective_gamma"] * np.exp(-pooled.moved)
-    weighty = np.minimum(gamma, views) > FAINT
-    slot_mean, arm_lift = np.exp(pooled.typical) * freshness, np.exp(pooled.lift)
-    prior_views = strength / (slot_mean * arm_lift)
-    # With no views to rescale, the prior's stand in for all.
-    factor = np.where(weighty, gamma / np.maximum(views, FAINT), 1)
-    slot = state.layout.slot
-    return {name: state[name] for name in ("alpha", "gamma", "spread", "age")} | {
-        "effective_gamma": views,
-        "factor": factor,
-        "prior_alpha": strength,
-        "prior_gamma": np.where(weighty, factor * prior_views, prior_views + views),
-        "slot_mean": slot_mean,
-        "arm_lift": arm_lift,
-        "slot_clicks": slot.spread(slot.highest(state["slot_clicks"])),
-    }
-
-
-def _gamma(mean: Floats, variance: Floats) -> Gamma:
-    """`variance` is relative to the mean's square."""
-    return Gamma(1 / variance, 1 / (variance * mean))
-
-
-def _beta(mean: Floats, variance: Floats) -> Beta:
-    mean = np.minimum(mean, 1 / (1 + 2 * variance))  # no nearer to 1 than its own doubt allows
-    strength = (1 - mean) / (variance * mean) - 1
-    return Beta(mean * strength, (1 - mean) * strength)
+    def _expected(
+        self,
+        state: State,
+        counts: Counts,
+        prior: Prior,
+        typical: Floats,
+        ahead: Forecast,
+        parameters: Parameters,
+    ) -> surprises.Period:
+        """What the period is screened against. A slot with no evidence can bring no surprise."""
+        layout, known = state.layout, (state["effective_gamma"] > 0).astype(float)
+        judged = (arms := layout.slot.total(known)) > 0
+        due = tracking.due_of(counts.clicks, counts.effective_views, ahead.rate)
+        # An arm's thin evidence in many slots rests on one guess at its quality.
+        record = layout.arm.total(1 - prior.strength / ahead.shape) / parameters.variances["pair"]
+        quality = parameters.variances["arm"] / (1 + parameters.variances["arm"] * record)
+        shared = sum((b**2 for b in ahead.loadings), quality * (prior.strength / ahead.shape) ** 2)
+        centre = np.log(typical / ahead.rate)
+        variety = np.maximum(
+            layout.slot.total(centre**2 * known) / (arms + FAINT), 1 / prior.strength
+        )
+        reach = surprises.SURPRISING * np.sqrt(variety + parameters.luck)
+        low, high = parameters.extremes
+        # A rate that has lasted for some arm before is plausible, with room to spare.
+        plausible = centre + np.minimum(-reach, 1.5 * low), centre + np.maximum(reach, 1.5 * high)
+        variance = 1 / ahead.shape + parameters.luck
+        tally = Tally(counts.clicks, due).only(judged)
+        return surprises.Period(
+            counts.views,
+            tally,
+            variance,
+            shared,
+            plausible,
+            parameters.lasting,
+            self.watch_tracking,
+        )
