@@ -22,7 +22,8 @@ _DECISIVE = 5.0  # a log likelihood ratio: odds of 150 to 1
 _SHARED_ODDS = 1.0  # their log, since logs fail for a whole slot more often than an arm changes
 _SIGN = 4.0  # what each further sign does to the odds that a surprise lasts
 _PATIENCE = 3  # periods, since a bot that straddles two is common
-_ESTABLISHED = 10.0  # clicks; fewer are no evidence worth shielding from a fall
+_ESTABLISHED = 10.0  # clicks; fewer are not shielded from a fall, unless a crawler may be its cause
+_SURGE = 0.5  # the log of a rise in a slot's views that no hour of the day explains
 
 
 class Kind(IntEnum):
@@ -68,6 +69,7 @@ class _Surprise(NamedTuple):
     odd: Bools
     deviation: Deviation
     periods: Floats  # in a row that have shown it
+    crawled: Bools  # whether the slot has more views than in its last calm period
     alone: Floats  # the log likelihood ratio that other arms stayed put, against moving with it
     now: Tally  # by pair
     recent: Tally  # by pair, this period included
@@ -78,7 +80,7 @@ def screen(state: State, period: Period, silent: Bools) -> Verdict:
     verdict = Verdict(np.where(silent, float(Kind.SILENT), 0.0), none, none, none, {})
     for factor in reversed((layout.pair, *layout.factors)):
         if factor.ranks and (surprise := _spot(state, factor, period, verdict)):
-            believed = _believed(state, factor, period, surprise)
+            believed = _believed(factor, period, surprise)
             verdict = _ruled(layout, factor, verdict, surprise, believed)
     # What a whole slot, or all slots, did together is believed at once: it reorders nothing. The
     # bar is higher, so that no one arm passes it without having been judged itself.
@@ -149,13 +151,18 @@ def _spot(state: State, factor: Factor, period: Period, verdict: Verdict) -> _Su
     # Counts that merely strayed do not vouch for a far larger surprise.
     recurs &= (streak > 0) | (np.abs(new.ratio) < 2 * np.abs(old.ratio))
     ratio, size = found = Deviation(*np.where(recurs, both, new))
-    odd = (size > SURPRISING) & ((ratio > 0) | (factor.sum(state["alpha"]) > _ESTABLISHED))
+    slot = state.layout.slot
+    surge = np.log((slot.sum(period.views) + 1) / (slot.sum(state["calm_views"]) + 1))
+    surge = factor.mean(slot.spread(surge), now.due)
+    crawled = (surge > np.minimum(-ratio / 2, _SURGE)) & (streak < _PATIENCE)
+    odd = (ratio > 0) | crawled | (factor.sum(state["alpha"]) > _ESTABLISHED)
+    odd &= size > SURPRISING
     if not odd.any():
         return None
     controls = [tally.only(~factor.spread(odd & (ratio > 0))) for tally in trusted]
     alone = _alone(state.layout, factor, ratio, controls, factor.spread(recurs))
     periods = np.where(recurs, 1 + np.maximum(streak, 1), 1.0)
-    return _Surprise(odd, found, periods, alone, now, recent)
+    return _Surprise(odd, found, periods, crawled, alone, now, recent)
 
 
 def _alone(
@@ -173,15 +180,13 @@ def _alone(
     return alone
 
 
-def _believed(state: State, factor: Factor, period: Period, surprise: _Surprise) -> Bools:
-    odd, (ratio, size), periods, alone, now, recent = surprise
+def _believed(factor: Factor, period: Period, surprise: _Surprise) -> Bools:
+    odd, (ratio, size), periods, crawled, alone, now, recent = surprise
     low, high = (factor.mean(end, recent.due) for end in period.plausible)
     sure = ratio * (1 - _AGREEING / np.maximum(size, SURPRISING))
-    slot = state.layout.slot
-    surge = np.log((slot.sum(period.views) + 1) / (slot.sum(state["calm_views"]) + 1))
     # A rise that lasts gains more than one that does not loses, so it needs shorter odds. So does
     # a fall that came with no surge of views, since a crawler's would have.
-    stake = np.where(factor.mean(slot.spread(surge), now.due) < -ratio / 2, _SIGN**2, 1)
+    stake = np.where(crawled, 1, _SIGN**2)
     stake = np.where(ratio > 0, np.minimum(np.exp(ratio), _SIGN), stake) * _SIGN ** (periods > 1)
     likely = period.lasting * stake > 1 - period.lasting
     believed = (alone > _DECISIVE) & (low < sure) & (sure < high) & likely
@@ -194,7 +199,7 @@ def _believed(state: State, factor: Factor, period: Period, surprise: _Surprise)
 def _ruled(
     layout: Layout, factor: Factor, verdict: Verdict, surprise: _Surprise, believed: Bools
 ) -> Verdict:
-    odd, (ratio, _), periods, alone, now, _ = surprise
+    odd, (ratio, _), periods, _, alone, now, _ = surprise
     open_, shown, shared = verdict.kind == Kind.USUAL, now.due > 0, odd & (alone <= -_DECISIVE)
     kinds = [Kind.CHANGED, Kind.BURST, Kind.DOUBTED]
     kind = np.select([believed, odd & (alone > _DECISIVE), odd & ~shared], kinds)
