@@ -7,7 +7,7 @@ from datetime import datetime
 import click
 
 from estimator.cli.output import plain, print_record, print_rows, progress, say
-from estimator.errors import HeldError
+from estimator.errors import EstimatorError, HeldError
 from estimator.pipeline import Step, Summary, perform
 from estimator.pipeline.summary_text import describe
 from estimator.settings import Settings
@@ -34,6 +34,10 @@ def perform_and_print(
             )
     except HeldError:
         _print(summary, output_format)
+        raise
+    except EstimatorError:
+        if summary.database:
+            say(f"Database: {summary.database}")
         raise
     _print(summary, output_format)
 

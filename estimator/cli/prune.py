@@ -14,11 +14,13 @@ from estimator.settings import load_settings
 
 @click.command("prune")
 @click.option("--counts-before", metavar="TIME", help="Also give up the counts before TIME.")
+@click.option("--force", is_flag=True, help="Even if that leaves no counts.")
 @config_option
-def command(counts_before: str | None, config: Path | None) -> None:
+def command(counts_before: str | None, force: bool, config: Path | None) -> None:
     """Delete the history that is past the retention set in [history]."""
     settings = load_settings(config)
     steps: list[Step] = [prune_history]
     if before := parse_time(counts_before, settings):
-        steps.append(partial(prune_counts, before=before))
-    say("\n".join(perform(settings, steps).notes) or "Nothing is past its retention.")
+        steps.insert(0, partial(prune_counts, before=before, force=force))
+    summary = perform(settings, steps, record_failure=False)
+    say("\n".join(summary.notes) or "Nothing is past its retention.")

@@ -7,8 +7,7 @@ import click
 
 from estimator.cli import options
 from estimator.cli.performing import perform_and_print
-from estimator.pipeline import Reread, publish, roll_up
-from estimator.settings import load_settings
+from estimator.pipeline import Reread, load_for_a_run, publish, roll_up
 
 
 @click.command("restate")
@@ -21,7 +20,7 @@ def command(
     since: str, force: bool, until: str | None, config: Path | None, output_format: str
 ) -> None:
     """Read the source again from a time on, correct the state, and publish."""
-    settings = load_settings(config)
+    settings = load_for_a_run(config)
     reread = partial(roll_up, reread=Reread(options.parse_time(since, settings), force))
     perform_and_print(
         settings, [reread, publish], output_format, options.parse_time(until, settings)

@@ -9,15 +9,17 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import datetime
 
-from estimator.errors import EstimatorError, HeldError, SettingsError, UnavailableError
+from estimator.errors import EstimatorError, HeldError, UnavailableError
 from estimator.pipeline.advance import advance
 from estimator.pipeline.count import Reread, reconcile, roll_up
 from estimator.pipeline.job import Job, Progress, Summary
 from estimator.pipeline.prune import prune_history
 from estimator.pipeline.publish import draw_shard, publish
+from estimator.pipeline.refusals import load_for_a_run, record_refusal
 from estimator.pipeline.runs import end_unpublished
 from estimator.settings import Settings
 from estimator.storage import retrying, writing
+from estimator.storage.urls import describe, state_url
 
 __all__ = [
     "RUN",
@@ -27,6 +29,7 @@ __all__ = [
     "Summary",
     "advance",
     "draw_shard",
+    "load_for_a_run",
     "perform",
     "prune_history",
     "publish",
@@ -52,19 +55,32 @@ def perform(
     """Pass a `summary` to read it even if a step raises. `shared` is for `draw_shard`."""
     summary = summary or Summary()
 
+    summary.database = f"{describe(state_url(settings))}, schema {settings.schema}"
+    outage: UnavailableError | None = None  # met after the bandit's database had answered
+    records = record_failure and not shared
+
     def attempt() -> None:
+        nonlocal outage
+        outage = None
         with writing(settings, shared=shared) as database:
             job = Job(database, settings, until, progress, summary)
             try:
                 for step in steps:
                     step(job)
-            except (HeldError, SettingsError, UnavailableError):
+            except HeldError:
+                raise
+            except UnavailableError as error:
+                outage = error
                 raise
             except Exception as error:
-                if record_failure and not shared:
+                if records:
                     with suppress(EstimatorError):
                         end_unpublished(job, "failed", str(error))
                 raise
 
-    retrying(attempt)
+    try:
+        retrying(attempt)
+    finally:
+        if outage and records:
+            record_refusal(settings, outage)
     return summary

@@ -10,6 +10,7 @@ import msgspec
 from estimator.pipeline.click_feed import SURPRISE, Silence, Traffic, remember, silent_stretch
 from estimator.pipeline.job import Job
 from estimator.pipeline.runs import find_run
+from estimator.pipeline.summary_text import accepting, name_periods
 from estimator.settings.durations import format_duration, parse_duration
 from estimator.storage.state import State
 
@@ -73,6 +74,7 @@ def check_feed(job: Job, state: State) -> Feed:
     freshness, fresh = _freshness(job, state, recent)
     clicks, silence = _click_feed(job, closed, memory.silence)
     checks = [freshness, clicks, _rejected(job, memory.passed, totals, closed)]
+    checks += [_has_views(closed), _kept_counts(job, state)]
     passed = totals if all(check.passed for check in checks) else memory.passed
     return Feed(checks, fresh, msgspec.json.encode(_Memory(passed, silence)).decode())
 
@@ -101,6 +103,32 @@ def _freshness(job: Job, state: State, recent: Sequence[Traffic]) -> tuple[Check
         "feed, or raise checks.stale_after."
     )
     return Check("fresh_source", False, detail), fresh
+
+
+def _has_views(closed: Sequence[Traffic]) -> Check:
+    clicks = sum(row[2] for row in closed)
+    if any(row[1] for row in closed):
+        return Check("has_views", True, "The source has views.")
+    if not clicks:
+        return Check("has_views", True, "The source has no views yet.")
+    detail = f"The source has {clicks:,.0f} clicks and no views. Check source.views."
+    return Check("has_views", False, detail)
+
+
+def _kept_counts(job: Job, state: State) -> Check:
+    if not (stretches := job.database.rows("checks/kept")):
+        return Check("kept_counts", True, "The source has every row that was counted.")
+    periods = " and of ".join(
+        name_periods(job, row.periods, row.first, row.last) for row in stretches
+    )
+    detail = (
+        f"Kept the counts of {periods}: the source no longer has all their rows. If it is right "
+        f"and they are wrong, run {accepting(job, stretches[-1].first)}."
+    )
+    if state.half_loaded is None:
+        return Check("kept_counts", True, detail)
+    cause = "The source has lost its newest rows, as if half loaded. Let the load finish."
+    return Check("kept_counts", False, f"{cause} {detail}")
 
 
 def _click_feed(

@@ -2,12 +2,16 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 
+from estimator.periods import instant
 from estimator.pipeline.job import Job
 from estimator.pipeline.runs import change_run, ensure_run, find_run
+from estimator.pipeline.summary_text import accepting, name_periods
 from estimator.rollup import Reading, Request, count_afresh, count_events
 from estimator.storage.state import State, change_state, read_state
+
+_FUTURE_AFTER = timedelta(days=2)  # further ahead than a wrong zone can put a row
 
 
 @dataclass(frozen=True)
@@ -21,11 +25,12 @@ class Reread:
 def roll_up(job: Job, reread: Reread | None = None) -> None:
     database, settings = job.database, job.settings
     with database.transaction():
+        future = settings.calendar.period_at(job.started_at + _FUTURE_AFTER)
         if reread is None:
-            request = Request(job.horizon)
+            request = Request(job.horizon, future)
         else:
             since = None if reread.since is None else settings.calendar.period_at(reread.since)
-            request = Request(job.horizon, True, since, reread.force)
+            request = Request(job.horizon, future, True, since, reread.force)
         if reread and reread.since is None:
             reading = count_afresh(database, settings, request, job.progress)
         else:
@@ -89,18 +94,30 @@ def _notes(job: Job, reading: Reading) -> list[str]:
         notes.append("1 click is waiting for its view.")
     elif reading.waiting_clicks:
         notes.append(f"{reading.waiting_clicks:,} clicks are waiting for their views.")
-    if restated := reading.settled.restated:
-        notes.append(f"Restated {_periods(job, restated)}.")
-    if kept := reading.settled.kept:
+    if reading.rows_read > rows.total() and not job.database.rows("ledger/a_view"):
+        notes.append("No row has a view so far. If some should, check source.views.")
+    if reading.future:
+        ahead = sum(part.rows_read for part in reading.future)
+        latest = max(reading.future, key=lambda part: part.last_event)
         notes.append(
-            f"Kept the counts of {_periods(job, kept)}: some of their events were purged, and a "
-            "recount would lower them. `estimator restate --from TIME --force` gives them up."
+            f"{ahead:,} row{'s lie' if ahead > 1 else ' lies'} in the future, as far ahead as "
+            f"{instant(latest.last_event):%Y-%m-%d}{latest.file and f' in {latest.file}'}, and "
+            "will not be counted until then. Check source.time."
+        )
+    if reading.repeats:
+        older, newer = max(reading.repeats.items())
+        more = len(reading.repeats) - 1
+        others = f" So do those of {more:,} more file{'s' * (more > 1)}." if more else ""
+        notes.append(f"{newer} repeats rows of {older}, which count once.{others}")
+    if reading.restated:
+        notes.append(f"Restated {_periods(job, reading.restated)}.")
+    if kept := reading.kept:
+        notes.append(
+            f"Kept the counts of {_periods(job, kept)}: the source no longer has all their rows. "
+            f"If it is right and they are wrong, run {accepting(job, min(kept))}."
         )
     return notes
 
 
 def _periods(job: Job, periods: set[int]) -> str:
-    first = f"{job.settings.calendar.start(min(periods)):%Y-%m-%d %H:%M} UTC"
-    if len(periods) == 1:
-        return f"the period that starts at {first}"
-    return f"{len(periods):,} periods, the first at {first}"
+    return name_periods(job, len(periods), min(periods), max(periods))

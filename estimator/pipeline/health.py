@@ -11,6 +11,7 @@ from estimator.storage import Database, reading
 from estimator.storage.state import read_state
 
 _RUNS_SHOWN = 5
+_JUDGED_NOW = ("fresh_source", "kept_counts")
 _STUCK_AFTER = timedelta(hours=1)
 
 
@@ -41,7 +42,7 @@ def health_of(database: Database, settings: Settings) -> Health:
     checks = {row.name: Check(**row._asdict()) for row in database.rows("checks/latest")}
     # Time passes between runs, so a scheduler that has stopped shows here as a stale source.
     feed = check_feed(job, state)
-    checks["fresh_source"] = feed.checks[0]
+    checks |= {check.name: check for check in feed.checks if check.name in _JUDGED_NOW}
     first = [_publication(live, state.pinned_run), *(_last_run(job, run) for run in runs[:1])]
     followed, detail = serving_check(database, settings)
     # Replayed history was never served from these shares.

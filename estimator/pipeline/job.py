@@ -34,6 +34,7 @@ class Summary:
     periods_applied: int = 0
     moves: list[Move] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    database: str | None = None  # with its schema, and no password
 
 
 @dataclass(frozen=True)

@@ -2,12 +2,12 @@
 
 from datetime import datetime
 
+from estimator.errors import SettingsError
 from estimator.pipeline.job import Job
 from estimator.pipeline.runs import HISTORY_TABLES, delete_history, find_run
+from estimator.rollup import COUNT_TABLES
 from estimator.settings.durations import parse_duration
 from estimator.storage.state import change_state, read_state
-
-_COUNT_TABLES = ("cells", "periods", "parts", "rejections")
 
 
 def prune_history(job: Job) -> None:
@@ -41,7 +41,7 @@ def prune_history(job: Job) -> None:
     job.summary.notes.append(f"Pruned the history of {len(expired):,} runs.")
 
 
-def prune_counts(job: Job, before: datetime) -> None:
+def prune_counts(job: Job, before: datetime, *, force: bool = False) -> None:
     """The next run sums the evidence afresh, so that it still matches `counts`."""
     database = job.database
     with database.transaction():
@@ -49,8 +49,15 @@ def prune_counts(job: Job, before: datetime) -> None:
         if state.closed_before is None:
             return
         period = min(job.settings.calendar.period_at(before), state.closed_before)
+        newest = database.row("ledger/newest_period", before=state.closed_before).period
+        if newest is not None and period > newest and not force:
+            raise SettingsError(
+                f"--counts-before {before:%Y-%m-%d %H:%M} would delete every count, since the "
+                f"newest period starts at {job.as_of(newest):%Y-%m-%d %H:%M} UTC. Nothing was "
+                "deleted. Check the time, or add --force."
+            )
         period = max(period, state.pruned_before or period)
-        for table in _COUNT_TABLES:
+        for table in COUNT_TABLES:
             database.execute("ledger/delete_before", table=database.table(table), before=period)
         change_state(
             database, state, pruned_before=period, recompute=True, revision=state.revision + 1

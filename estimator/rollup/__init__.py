@@ -1,24 +1,35 @@
-"""Events to counts: whatever has happened to the source, `cells` ends up as a rebuild would."""
+"""Events to counts, by two rules: nothing erases counts unasked, and a repeat counts once.
+
+`files` and `tables` find what has changed. `recount` then takes each period through `repeats`,
+which says what repeats what, and `review`, which says whether any rows are missing.
+"""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 from estimator.errors import EstimatorError, SettingsError
-from estimator.rollup.files import Folder, roll_up_files
-from estimator.rollup.layout import changed_settings, layout_of, refuse_changed_layout
+from estimator.rollup.continuity import counts_the_same, place_of, refuse_another_source
+from estimator.rollup.files import Folder
+from estimator.rollup.layout import (
+    changed_settings,
+    is_an_edit_of_the_query,
+    layout_of,
+    lost_events,
+    refuse_changed_layout,
+)
 from estimator.rollup.ledger import read_parts
-from estimator.rollup.purges import lost_events
 from estimator.rollup.reading import Reading, Request
-from estimator.rollup.tables import roll_up_table
+from estimator.rollup.recount import Recount
+from estimator.rollup.tables import look_at_table
 from estimator.rollup.tallies import Tallier
 from estimator.settings import Settings
 from estimator.storage import Database, connect, parse_url
 from estimator.storage.state import State, change_state, read_state
 
-__all__ = ["Reading", "Request", "count_afresh", "count_events"]
+__all__ = ["COUNT_TABLES", "Reading", "Request", "count_afresh", "count_events"]
 
-_LEDGER_TABLES = ("files", "parts", "rejections")
-_DERIVED_TABLES = (*_LEDGER_TABLES, "periods", "cells")
+COUNT_TABLES = ("cells", "periods", "remains", "parts", "rejections")
 
 
 @contextmanager
@@ -51,25 +62,43 @@ def count_events(
     progress: Callable[[str], None],
 ) -> Reading | None:
     """Call this inside a transaction. None means that the source is as it was."""
-    state = read_state(database)
+    state, source = _accept_harmless_edit(database, settings), settings.source
     refuse_changed_layout(state.layout, settings)
-    if settings.source.path:
+    if source.path:
+        if source.overlap != state.overlap:
+            request = replace(request, judge_again=True)
         folder = Folder(database, settings, request)
         if not folder.present and state.layout is None and not settings.arms:
             raise EstimatorError(
-                f"No file matches {settings.root / settings.source.path}. Check source.path."
+                f"No file matches {settings.root / source.path}. Check source.path."
             )
         if not (folder.changed or folder.missing or request.reread):
             return None
     with _tallier(database, settings) as tallier:
-        if settings.source.path:
-            reading: Reading | None = roll_up_files(tallier, state, request, folder, progress)
+        if source.path:
+            findings = folder.look(tallier, request, progress)
         else:
-            reading = roll_up_table(tallier, state, request, trusted_before, progress)
-    if reading:
-        restated = {state.restated_from, *reading.settled.restated}
-        restated_from = min((period for period in restated if period is not None), default=None)
-        change_state(database, state, layout=layout_of(settings), restated_from=restated_from)
+            progress(f"Reading {source.table or 'the query'}")
+            if not (found := look_at_table(tallier, state, request, trusted_before)):
+                return None
+            findings = found
+        place = place_of(settings)
+        if state.source not in (None, place) and not (request.force and request.since is None):
+            refuse_another_source(tallier, findings, request.future)
+        recount = Recount(tallier, state, request, findings)
+        if source.path and not source.impression and source.overlap is None:
+            folder.sample_rivals(tallier, recount.reviews.values())
+        reading = recount.carry_out()
+    restated = {state.restated_from, *reading.restated}
+    change_state(
+        database,
+        state,
+        layout=layout_of(settings),
+        source=place if findings.seen else state.source,
+        overlap=source.overlap,
+        half_loaded=reading.half_loaded,
+        restated_from=min((period for period in restated if period is not None), default=None),
+    )
     return reading
 
 
@@ -77,7 +106,7 @@ def count_afresh(
     database: Database, settings: Settings, request: Request, progress: Callable[[str], None]
 ) -> Reading | None:
     """Rebuild: read the whole source. Under a new layout, nothing counted before can stay."""
-    state = read_state(database)
+    state, request = _accept_harmless_edit(database, settings), replace(request, judge_again=True)
     changed = changed_settings(state.layout, settings)
     if not changed:
         change_state(database, state, recompute=True, pruned_before=None)
@@ -85,6 +114,9 @@ def count_afresh(
     before = read_parts(database, since=None)
     _forget_counts(database, state)
     reading = count_events(database, settings, request, None, progress)
+    before = [
+        p for p in before if p.first_event < settings.calendar.start(request.future).timestamp()
+    ]
     if not request.force and lost_events(before, read_parts(database, since=None), changed):
         raise EstimatorError(
             "Some counted events are no longer in the source, and a rebuild under the new "
@@ -94,8 +126,18 @@ def count_afresh(
     return reading or Reading()
 
 
+def _accept_harmless_edit(database: Database, settings: Settings) -> State:
+    state = read_state(database)
+    if changed_settings(state.layout, settings) and is_an_edit_of_the_query(state.layout, settings):
+        with _tallier(database, settings) as tallier:
+            if state.closed_before is not None and counts_the_same(tallier, state.closed_before):
+                return change_state(database, state, layout=layout_of(settings))
+    return state
+
+
 def _forget_counts(database: Database, state: State) -> None:
-    for table in _DERIVED_TABLES:
+    for table in (*COUNT_TABLES, "files"):
         database.execute("ledger/delete_all", table=database.table(table))
-    unset = ("layout", "closed_before", "applied_before", "pruned_before", "parameters")
-    change_state(database, state, recompute=True, checked_totals=None, **dict.fromkeys(unset))
+    unset = ["layout", "closed_before", "applied_before", "pruned_before", "parameters"]
+    unset += ["checked_totals", "source", "half_loaded"]
+    change_state(database, state, recompute=True, **dict.fromkeys(unset))

@@ -1,98 +1,106 @@
 """Bringing `cells` in line with new tallies."""
 
 from collections import Counter
-from collections.abc import Callable, Collection
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+from sqlalchemy import Row
 
 from estimator.rollup.ledger import spans
-from estimator.rollup.tallies import Survey, Tallier
+from estimator.rollup.slivers import FEW_VIEWS, SLIVER
+from estimator.rollup.tallies import Tallier
 from estimator.storage import Sql
-from estimator.storage.state import State
 
 
-@dataclass
-class Plan:
-    """Which tallies go into which periods."""
+class Pick(NamedTuple):
+    """Where some tallies are, and the period that they are for."""
 
-    recount: set[int] = field(default_factory=set)  # the tallies replace these periods' counts
-    extend: set[int] = field(default_factory=set)  # they go on top of these periods' counts
-    picks: list[tuple[int, int, int]] = field(default_factory=list)  # file number, tick, period
-
-    def pick(self, survey: Survey, file: str, period: int) -> None:
-        self.picks += [(*where, period) for where in survey.tallies[file, period]]
+    file_number: int
+    tick: int
+    period: int
 
 
-@dataclass
-class Settled:
-    kept: set[int] = field(default_factory=set)  # not lowered, since their events were purged
-    restated: set[int] = field(default_factory=set)  # applied already, and now changed
-
-
-def settle(
-    tallier: Tallier, state: State, plan: Plan, protect: Callable[[set[int]], Collection[int]]
-) -> Settled:
-    """Carry out the plan. Of the periods that would fall, `protect` says which may not."""
-    database = tallier.database
-    floor = state.pruned_before
-    periods = {period for period in plan.recount | plan.extend if floor is None or period >= floor}
-    if not periods:
-        return Settled()
-    counted = database.rows("ledger/counted_periods", first=min(periods), last=max(periods))
-    known = periods & {row.period for row in counted}
-    picks = [pick for pick in plan.picks if pick[2] in periods]
-    routes = {
-        period: "compare" if period in known else "direct" if tallies == 1 else "merge"
-        for period, tallies in Counter(period for *_, period in picks).items()
-    }
+@contextmanager
+def picked(tallier: Tallier, roles: Mapping[str, Collection[Pick]]) -> Iterator[None]:
+    database, table = tallier.database, Sql("picks")
     database.execute("rollup/create_picks")
-    database.insert_rows(
-        Sql("picks"),
-        [
-            {"file_number": number, "tick": tick, "period": period, "route": routes[period]}
-            for number, tick, period in picks
-        ],
+    rows = [pick._asdict() | {"role": role} for role, picks in roles.items() for pick in picks]
+    database.insert_rows(table, rows)
+    database.analyze(table)
+    yield
+    database.execute("storage/drop", table=table)
+
+
+def fill(tallier: Tallier, picks: Collection[Pick]) -> None:
+    """Count periods that had no counts."""
+    tallies = Counter(pick.period for pick in picks)
+    roles: dict[str, list[Pick]] = {}
+    for pick in picks:
+        roles.setdefault("direct" if tallies[pick.period] == 1 else "merge", []).append(pick)
+    with picked(tallier, roles):
+        for role in sorted(roles):
+            _insert(tallier, "cells", roles=[role])
+
+
+@contextmanager
+def compared(
+    tallier: Tallier,
+    periods: Collection[int],
+    *,
+    replaced: Collection[int],
+    amended: Collection[int] = (),
+    raised: Collection[int] = (),
+) -> Iterator[list[Row[Any]]]:
+    """What the picks would make of each period; see sql/rollup/compare.sql and audit.sql."""
+    database, table = tallier.database, Sql("recounted")
+    database.execute(
+        "rollup/compare",
+        tallies=tallier.stored,
+        shape=tallier.shape,
+        periods=sorted(periods),
+        replaced=sorted(replaced),
+        amended=sorted(amended),
+        raised=sorted(raised),
     )
-    database.analyze(Sql("picks"))
-    values = {"tallies": tallier.stored, "shape": tallier.shape}
-    for route in sorted({"direct", "merge"} & set(routes.values())):
-        database.execute("rollup/insert_new", route=route, **values)
-    filled = set(routes) - known
-
-    settled, changed = Settled(), set()
-    if known:
-        extended = sorted(plan.extend & known)
-        database.execute(
-            "rollup/compare", route="compare", periods=sorted(known), extended=extended, **values
-        )
-        database.analyze(Sql("changes"))
-        changes = database.rows("rollup/changed_periods", **values)
-        if lowered := {row.period for row in changes if row.lowered}:
-            settled.kept = lowered & set(protect(lowered))
-        changed = {row.period for row in changes} - settled.kept
-    if changed:
-        database.execute("rollup/delete_changed", periods=sorted(changed))
-        database.execute("rollup/insert_changed", periods=sorted(changed))
-
-    if state.applied_before is not None:
-        settled.restated = {period for period in filled | changed if period < state.applied_before}
-    for table in ["picks", "changes"] if known else ["picks"]:
-        database.execute("storage/drop", table=Sql(table))
-    if filled | changed:
-        _total_periods(tallier, filled | changed)
-    return settled
+    database.analyze(table)
+    yield list(database.rows("rollup/audit", sliver=SLIVER, few_views=FEW_VIEWS))
+    database.execute("storage/drop", table=table)
 
 
-def _total_periods(tallier: Tallier, periods: set[int]) -> None:
-    database, calendar, covering = tallier.database, tallier.settings.calendar, spans(periods)
-    database.execute("rollup/forget_periods", spans=covering)
+def note_remains(tallier: Tallier, stale: Collection[int], short: Collection[int]) -> None:
+    """Remember what the source now holds in the `short` periods."""
+    if stale:
+        table = tallier.database.table("remains")
+        tallier.database.execute("rollup/forget_periods", table=table, periods=sorted(stale))
+    if short:
+        _insert(tallier, "remains", roles=["now"], periods=sorted(short))
+
+
+def _insert(tallier: Tallier, table: str, **values: object) -> None:
+    database = tallier.database
+    database.execute(
+        "rollup/insert_new",
+        table=database.table(table),
+        tallies=tallier.stored,
+        shape=tallier.shape,
+        **values,
+    )
+
+
+def total_periods(tallier: Tallier, periods: Collection[int]) -> None:
+    database, calendar = tallier.database, tallier.settings.calendar
+    table = database.table("periods")
+    database.execute("rollup/forget_periods", table=table, periods=sorted(periods))
     database.insert_rows(
-        database.table("periods"),
+        table,
         [
             row._asdict()
             | {
                 "period_start": calendar.start(row.period),
                 "period_end": calendar.start(row.period + 1),
             }
-            for row in database.rows("rollup/period_totals", spans=covering)
+            for row in database.rows("rollup/period_totals", spans=spans(periods))
+            if row.period in periods
         ],
     )

@@ -23,5 +23,15 @@ def near(periods: Iterable[int], centres: Collection[int], distance: int) -> set
     }
 
 
+def widened(periods: Collection[int], distance: int) -> set[int]:
+    ordered, wider = sorted(periods), set[int]()
+    for earlier, period in zip([None, *ordered], ordered, strict=False):
+        start = (
+            period - distance if earlier is None else max(period, earlier + 2 * distance) - distance
+        )
+        wider.update(range(start, period + distance + 1))
+    return wider
+
+
 def waiting_clicks(tallied: Survey) -> int:
     return sum(row.rows_rejected for row in tallied.rejections if row.reason == "waiting")

@@ -1,14 +1,23 @@
 """The settings that decide what `cells` means. Changing one needs a rebuild."""
 
 import json
+import re
+from collections import Counter
+from collections.abc import Collection
 
 from msgspec import to_builtins
 
 from estimator.errors import SettingsError
+from estimator.rollup.ledger import Part
+from estimator.rollup.slivers import is_sliver
 from estimator.settings import Settings
 
 # Where the same events are found, and how far a run looks, do not change what is counted.
 _FREE_TO_CHANGE = {"path", "database", "look_back", "reconcile", "overlap"}
+_MOVES_EVENTS = {"source.time", "source.timezone", "source.date_order", "source.time_format"}
+_QUOTED_OR_BLANK = re.compile(
+    r"""('[^']*'|"[^"]*"|\$(\w*)\$.*?\$\2\$)|(?:\s|--[^\n]*|/\*.*?\*/)+""", re.DOTALL
+)
 
 
 def layout_of(settings: Settings) -> str:
@@ -30,12 +39,55 @@ def changed_settings(stored: str | None, settings: Settings) -> list[str]:
     if stored is None:
         return []
     old, new = json.loads(stored), json.loads(layout_of(settings))
+    for layout in (old, new):
+        if query := layout.get("source.query"):
+            layout["source.query"] = _QUOTED_OR_BLANK.sub(lambda m: m[1] or " ", query).strip("; ")
     return sorted(key for key in old | new if old.get(key) != new.get(key))
+
+
+def is_an_edit_of_the_query(stored: str | None, settings: Settings) -> bool:
+    """Whether only the table, the query or its mappings changed, which may count the same."""
+    old = json.loads(stored or "{}")
+    return (
+        not settings.source.path
+        and ("source.table" in old or "source.query" in old)
+        and not {"period", "timezone", "source.click_window"}.intersection(
+            changed_settings(stored, settings)
+        )
+    )
 
 
 def refuse_changed_layout(stored: str | None, settings: Settings) -> None:
     if changed := changed_settings(stored, settings):
         raise SettingsError(
             f"{' and '.join(changed)} changed since the counts were made. Run `estimator rebuild` "
-            "to count the source again, or undo the change."
+            "to count the source again, or undo the change. If these are the settings of another "
+            f"bandit, give it a schema of its own: {settings.schema} is taken."
         )
+
+
+def lost_events(before: list[Part], after: list[Part], changed: Collection[str]) -> bool:
+    """Whether a reading under `changed` settings lacks rows that the one before it had."""
+    if any(part.purged for part in before):
+        return True
+    old, new = ([part for part in parts if not part.repeated] for parts in (before, after))
+    if _MOVES_EVENTS.intersection(changed) or "timezone" in changed:
+        return sum(part.rows_read for part in new) < sum(part.rows_read for part in old)
+    old, new = ([part for part in parts if part.period is not None] for parts in (old, new))
+    if not old or not new:
+        return bool(old)
+    if min(part.first_event for part in new) > min(part.first_event for part in old):
+        return True
+    # Periods may have changed their length, so rows are compared over stretches that whole parts
+    # of both readings fill.
+    rows, lost, end = 0, 0, float("-inf")
+    signs = Counter(old)
+    for part in sorted(old + new, key=lambda part: part.first_event):
+        if part.first_event > end:
+            if not is_sliver(lost, rows):
+                return True
+            rows = lost = 0
+        rows += part.rows_read * signs[part]
+        lost += part.rows_read if signs[part] else -part.rows_read
+        end = max(end, part.last_event)
+    return not is_sliver(lost, rows)

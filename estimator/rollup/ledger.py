@@ -1,49 +1,88 @@
 """The ledger: what each file, or the table, held in each period when it was last read."""
 
+import json
 from collections import defaultdict
 from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
 
-from msgspec import Struct, field, structs
+from msgspec import Struct, structs
 
+from estimator.rollup.samples import Sample
 from estimator.storage import Database, Sql
 
 CHECKSUM_MODULUS = 2**31 - 1
 _TIMELESS = -(2**62)  # stands for a NULL period, so that engines can join on equality
 
+PartKey = tuple[str, int | None]
 
-class Part(Struct, frozen=True):
-    """One file's rows in one period. A table's file is ""; rows with no time have no period."""
+
+@dataclass(eq=False)
+class Part:
+    """One file's rows in one period. A table's file is ""; rows with no time have no period.
+
+    The migrations explain each field. The checksum rests on the engine's own hash, which may
+    change, so equal checksums spare work and unequal ones prove nothing.
+    """
 
     file: str
     period: int | None
     rows_read: int
     checksum: int
-    first_event: float | None
-    last_event: float | None
+    first_event: float
+    last_event: float
+    views: float | None
+    clicks: float | None
+    most_views: float | None = None
+    written: float | None = None
     purged: bool = False
+    repeated: bool = False
+    heirs: frozenset[str] = frozenset()
+    sample: str | None = None
 
     @property
-    def key(self) -> tuple[str, int | None]:
+    def key(self) -> PartKey:
         return self.file, self.period
 
     @property
-    def span(self) -> tuple[float, float]:
-        return self.first_event or 0.0, self.last_event or 0.0
+    def content(self) -> tuple[int, int]:
+        return self.rows_read, self.checksum
 
-    def same_rows(self, other: "Part | None") -> bool:
-        return other is not None and (self.rows_read, self.checksum) == (
-            other.rows_read,
-            other.checksum,
-        )
+    @property
+    def shape(self) -> tuple[int, float, float]:
+        """To the second, since a copy in another format may have lost the fractions."""
+        return self.rows_read, self.first_event // 1, self.last_event // 1
+
+    @cached_property
+    def sampled(self) -> Sample:
+        return Sample(self.sample)
+
+    def spans(self, second: float) -> bool:
+        return self.first_event // 1 <= second <= self.last_event
+
+    def overlaps(self, other: "Part") -> bool:
+        return self.spans(other.first_event) or other.spans(self.first_event)
+
+    def alike(self, other: "Part") -> bool:
+        """Whether they hold the same rows, as far as totals can tell."""
+        totals = (self.shape, self.views, self.clicks) == (other.shape, other.views, other.clicks)
+        return totals or self.content == other.content
 
     def __add__(self, other: "Part") -> "Part":
-        return structs.replace(
+        known = self.views is not None and other.views is not None
+        return replace(
             self,
             rows_read=self.rows_read + other.rows_read,
             checksum=(self.checksum + other.checksum) % CHECKSUM_MODULUS,
-            first_event=None if self.first_event is None else min(self.span[0], other.span[0]),
-            last_event=None if self.last_event is None else max(self.span[1], other.span[1]),
+            first_event=min(self.first_event, other.first_event),
+            last_event=max(self.last_event, other.last_event),
+            views=(self.views or 0) + (other.views or 0) if known else None,
+            clicks=(self.clicks or 0) + (other.clicks or 0),
         )
+
+    def as_row(self) -> dict[str, object]:
+        row = {name: getattr(self, name) for name in self.__dataclass_fields__}
+        return row | {"heirs": json.dumps(sorted(self.heirs)) if self.heirs else None}
 
 
 class Rejection(Struct, frozen=True):
@@ -56,14 +95,12 @@ class Rejection(Struct, frozen=True):
     example: str
 
 
-class LedgerChange(Struct):
-    stale: list[Part] = field(default_factory=list)  # to forget, with their rejections
-    parts: list[Part] = field(default_factory=list)
-    rejections: list[Rejection] = field(default_factory=list)
-
-
 def read_parts(database: Database, **which: object) -> list[Part]:
-    return [Part(**row._asdict()) for row in database.rows("ledger/parts", **which)]
+    parts = []
+    for row in database.rows("ledger/parts", **which):
+        parts.append(part := Part(**row._asdict()))
+        part.heirs = frozenset(json.loads(row.heirs) if row.heirs else ())
+    return parts
 
 
 def by_period(parts: Iterable[Part]) -> defaultdict[int, list[Part]]:
@@ -74,16 +111,33 @@ def by_period(parts: Iterable[Part]) -> defaultdict[int, list[Part]]:
     return grouped
 
 
-def record(database: Database, change: LedgerChange) -> None:
-    if change.stale:
+def record_parts(database: Database, before: Iterable[Part], after: Iterable[Part]) -> None:
+    rows = [defaultdict[PartKey, list[dict[str, object]]](list) for _ in range(2)]
+    for parts, keyed in zip((before, after), rows, strict=True):
+        for part in parts:
+            keyed[part.key].append(part.as_row())
+    old, new = rows
+    stale = [key for key in old if old[key] != new.get(key)]
+    added = [row for key in new if new[key] != old.get(key) for row in new[key]]
+    _replace(database, "parts", stale, added)
+
+
+def record_rejections(
+    database: Database, stale: Collection[PartKey], rejections: list[Rejection]
+) -> None:
+    _replace(database, "rejections", stale, [structs.asdict(row) for row in rejections])
+
+
+def _replace(
+    database: Database, table: str, stale: Collection[PartKey], rows: list[dict[str, object]]
+) -> None:
+    if stale:
         database.execute("ledger/create_stale_parts")
-        keys = [{"file": part.file, "period": part.period} for part in change.stale]
+        keys = [{"file": file, "period": period} for file, period in stale]
         database.insert_rows(Sql("stale_parts"), keys)
-        for table in ("parts", "rejections"):
-            database.execute("ledger/forget_parts", table=database.table(table), timeless=_TIMELESS)
+        database.execute("ledger/forget_parts", table=database.table(table), timeless=_TIMELESS)
         database.execute("storage/drop", table=Sql("stale_parts"))
-    for table, rows in (("parts", change.parts), ("rejections", change.rejections)):
-        database.insert_rows(database.table(table), [structs.asdict(row) for row in rows])
+    database.insert_rows(database.table(table), rows)
 
 
 def spans(numbers: Collection[int], most: int = 20) -> list[tuple[int, int]]:

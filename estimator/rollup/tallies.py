@@ -8,13 +8,11 @@ from functools import cache
 from estimator.errors import EstimatorError
 from estimator.limits import MAX_ID_LENGTH, MAX_PERIODS_PER_RUN
 from estimator.periods import instant
-from estimator.rollup.ledger import CHECKSUM_MODULUS, Part, Rejection, spans
+from estimator.rollup.ledger import CHECKSUM_MODULUS, Part, PartKey, Rejection, spans
 from estimator.settings import Settings
 from estimator.settings.durations import parse_duration
 from estimator.settings.source import key_parts
 from estimator.storage import Database, Sql
-
-PartKey = tuple[str, int | None]
 
 
 @dataclass
@@ -47,7 +45,7 @@ class Tallier:
             "tick_shift": calendar.tick_shift,
         }
 
-    def _render(self, name: str, /, **values: object) -> Sql:
+    def render(self, name: str, /, **values: object) -> Sql:
         constants = {"modulus": CHECKSUM_MODULUS, "max_id_length": MAX_ID_LENGTH}
         return self.engine.render(name, **{"shape": self.shape, **constants, **values})
 
@@ -61,7 +59,7 @@ class Tallier:
 
     def survey(self, events: Sql, files: Sequence[str], *, reasons: bool = True) -> Survey:
         """Checksum the events without counting them, so that next to nothing travels."""
-        rows = self._render("rollup/each_row", events=events)
+        rows = self.render("rollup/each_row", events=events)
         return self._summarise(self.engine, rows, files, 0, reasons=reasons)
 
     def tally(
@@ -73,10 +71,10 @@ class Tallier:
             values["ticks"] = [self.settings.calendar.ticks(*span) for span in spans(periods)]
         if self.settings.source.impression:
             window = parse_duration(self.settings.source.click_window, "source.click_window")
-            events = self._render(
+            events = self.render(
                 "rollup/impressions", events=events, click_window=window.total_seconds()
             )
-        query = self._render("rollup/tally", events=events, **values)
+        query = self.render("rollup/tally", events=events, **values)
         table = Sql(f"tallies_{len(self._tables)}")
         if self.engine is self.database:
             self.database.execute("rollup/store_tallies", table=table, query=query)
@@ -111,7 +109,9 @@ class Tallier:
         ):
             file = files[row.file_number - first_number]
             period = None if row.tick is None else period_of(row.tick)
-            part = Part(file, period, row.row_count, row.checksum, row.first_event, row.last_event)
+            sums = (row.views, row.clicks) if reasons and row.reason is None else (0.0, 0.0)
+            span = row.first_event or 0.0, row.last_event or 0.0
+            part = Part(file, period, row.row_count, row.checksum, *span, *sums)
             earlier = survey.parts.get(part.key)
             survey.parts[part.key] = earlier + part if earlier else part
             if row.reason is None:

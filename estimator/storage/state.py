@@ -19,6 +19,9 @@ class State(Struct, frozen=True):
     live_run: int | None
     pinned_run: int | None
     restated_from: int | None
+    source: str | None
+    overlap: str | None
+    half_loaded: int | None
 
 
 def read_state(database: Database) -> State:

@@ -1,7 +1,7 @@
 -- One row: all that was used and rejected in the finished periods, and in rows with no time.
 -- A period is intact until some of its events are purged.
 WITH by_period AS (
-    SELECT period, sum(rows_read) AS rows_read, bool_or(purged) AS purged
+    SELECT period, sum(CASE WHEN repeated THEN 0 ELSE rows_read END) AS rows_read, bool_or(purged) AS purged
     FROM {{ schema }}.parts
     WHERE coalesce(period < {{ before }}, TRUE)
     GROUP BY period
@@ -25,7 +25,10 @@ rejected AS (
         coalesce(sum(CASE WHEN period > {{ last_checked }} THEN views END), 0) AS newer_views,
         coalesce(sum(CASE WHEN period > {{ last_checked }} THEN rows_without_views END), 0) AS newer_unsized
     FROM {{ schema }}.rejections
-    WHERE coalesce(period < {{ before }}, TRUE)
+    WHERE coalesce(period < {{ before }}, TRUE) AND NOT EXISTS (
+        SELECT 1 FROM {{ schema }}.parts
+        WHERE repeated AND parts.file = rejections.file AND parts.period = rejections.period
+    )
 )
 
 SELECT * FROM used, rejected

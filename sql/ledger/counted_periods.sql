@@ -1,1 +1,1 @@
-SELECT period FROM {{ schema }}.periods WHERE period BETWEEN {{ first }} AND {{ last }}
+SELECT period, views FROM {{ schema }}.periods WHERE period BETWEEN {{ first }} AND {{ last }}

@@ -1,50 +1,89 @@
--- One row per cell that differs between `cells` and the new tallies. The tallies replace what
--- a recounted period holds, and go on top of what an extended one holds.
+-- One row per cell of the recounted periods, as it is and as it would be:
+--
+--     new = old + now - known
+--
+-- `now` is what the source holds, and `known` the part of that which `old` has counted already.
+-- In the periods that are `replaced`, that is all of `old`.
 {% import "rollup/macros.sql" as rollup with context %}
-CREATE TEMPORARY TABLE changes AS
+{% set roles = ["now", "known"] %}
+{% set cell = "period, slot, arm, position, repeat" | safe %}
+CREATE TEMPORARY TABLE recounted AS
 WITH pieces AS (
-    SELECT *, FALSE AS in_old, TRUE AS in_new
-    FROM (
 {% include "rollup/picked.sql" %}
 
-    ) AS picked
     UNION ALL
-    SELECT
-        period, slot, arm, position, repeat, views, clicks, spread,
-        TRUE, coalesce(period IN ({{ extended }}), FALSE)
+    SELECT {{ cell }}, views, clicks, spread, 'old'
     FROM {{ schema }}.cells
     WHERE period BETWEEN {{ periods | min }} AND {{ periods | max }} AND period IN ({{ periods }})
+    {% if amended %}
+    UNION ALL
+    SELECT {{ cell }}, views, clicks, spread, 'known'
+    FROM {{ schema }}.remains
+    WHERE period IN ({{ amended }})
+    {% endif %}
 ),
 
-centred AS (
+{% if raised %}
+-- Where the source has more of the known rows than were counted, it has the last word: unless the
+-- period's views are the same in all, so that they have only moved between cells.
+outgrown AS (
+    SELECT {{ cell }}
+    FROM (
+        SELECT
+            {{ cell }},
+            sum(sign * views) AS views,
+            sum(sign * clicks) AS clicks,
+            sum(sum(sign * views)) OVER (PARTITION BY period) AS period_views
+        FROM (
+            SELECT *, CASE role WHEN 'known' THEN 1 ELSE -1 END AS sign
+            FROM pieces
+            WHERE role <> 'now' AND period IN ({{ raised }})
+        ) AS compared
+        GROUP BY {{ cell }}
+    ) AS gains
+    WHERE (views > 0 AND period_views <> 0{% if not shape.takes_rewards %} AND clicks >= 0{% endif %})
+        OR (views = 0 AND clicks > 0)
+),
+{% endif %}
+
+signed AS (
+    SELECT
+        pieces.*,
+        CASE
+            WHEN role = 'now' THEN 1
+            WHEN period IN ({{ replaced }}){% if raised %} OR outgrown.period IS NOT NULL{% endif %} THEN 0
+            WHEN role = 'old' THEN 1
+            ELSE -1
+        END AS sign
+    FROM pieces
+    {% if raised %}
+    LEFT JOIN outgrown USING ({{ cell }})
+    {% endif %}
+)
+
+SELECT
+    {{ cell }},
+    bool_or(role = 'old') AS in_old,
+    CAST(sum(CASE WHEN role = 'old' THEN views ELSE 0 END) AS BIGINT) AS old_views,
+    sum(CASE WHEN role = 'old' THEN clicks ELSE 0 END) AS old_clicks,
+    sum(CASE WHEN role = 'old' THEN spread ELSE 0 END) AS old_spread,
+    bool_or(role = 'now') OR sum(sign) > 0 OR sum(sign * views) > 0 OR abs(sum(sign * clicks)) > 1e-9
+        AS in_new,
+    CAST(greatest(sum(sign * views), 0) AS BIGINT) AS new_views,
+    {% if shape.takes_rewards %}
+    sum(sign * clicks) AS new_clicks,
+    greatest(sum(sign * {{ rollup.about_centre() }}), 0) AS new_spread
+    {% else %}
+    greatest(sum(sign * clicks), 0) AS new_clicks,
+    {{ 0.0 }} AS new_spread
+    {% endif %}
+FROM (
     SELECT
         *
         {% if shape.takes_rewards %}
-        , sum(clicks) OVER cell / nullif(sum(views) OVER cell, 0) AS centre
+        , coalesce(sum(sign * clicks) OVER cell / nullif(sum(sign * views) OVER cell, 0), 0) AS centre
         {% endif %}
-    FROM pieces
-    WINDOW cell AS (PARTITION BY period, slot, arm, position, repeat, in_new)
-),
-
-compared AS (
-    SELECT
-        period, slot, arm, position, repeat,
-        bool_or(in_old) AS in_old,
-        CAST(sum(CASE WHEN in_old THEN views ELSE 0 END) AS BIGINT) AS old_views,
-        sum(CASE WHEN in_old THEN clicks ELSE 0 END) AS old_clicks,
-        sum(CASE WHEN in_old THEN spread ELSE 0 END) AS old_spread,
-        bool_or(in_new) AS in_new,
-        CAST(sum(CASE WHEN in_new THEN views ELSE 0 END) AS BIGINT) AS new_views,
-        sum(CASE WHEN in_new THEN clicks ELSE 0 END) AS new_clicks,
-        {% if shape.takes_rewards %}{{ rollup.pooled_spread("in_new" | safe) }}{% else %}{{ 0.0 }}{% endif %} AS new_spread
-    FROM centred
-    GROUP BY period, slot, arm, position, repeat
-)
-
-SELECT *
-FROM compared
--- The tolerances pass over sums that differ only by the order of their terms.
-WHERE in_old <> in_new
-    OR old_views <> new_views
-    OR abs(old_clicks - new_clicks) > 1e-14 * abs(old_clicks)
-    OR abs(old_spread - new_spread) > 1e-6 * old_spread + 1e-12
+    FROM signed
+    WINDOW cell AS (PARTITION BY {{ cell }})
+) AS centred
+GROUP BY {{ cell }}

@@ -1,3 +1,3 @@
--- One row per file and tick whose tallies are to count. `route` is 'direct' for a new period
--- with one such tally for each cell, 'merge' for another new period, else 'compare'.
-CREATE TEMPORARY TABLE picks (file_number INTEGER, tick BIGINT, period BIGINT, route TEXT)
+-- One row per file and tick whose tallies are wanted. `role` is 'direct' in a new period with one
+-- such tally for each cell, 'merge' in another new period, and else 'now' or 'known'.
+CREATE TEMPORARY TABLE picks (file_number INTEGER, tick BIGINT, period BIGINT, role TEXT)

@@ -8,6 +8,7 @@ SELECT
     arm,
     1 AS row_count,
     views,
+    clicks,
     {{ rollup.row_hash(shape) }} * {{ rollup.key_hash() }} % {{ modulus }} AS checksum,
     seconds AS first_event,
     seconds AS last_event

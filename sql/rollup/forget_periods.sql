@@ -1,2 +1,2 @@
-DELETE FROM {{ schema }}.periods
-WHERE {% for first, last in spans %}period BETWEEN {{ first }} AND {{ last }}{% if not loop.last %} OR {% endif %}{% endfor %}
+DELETE FROM {{ table }}
+WHERE period BETWEEN {{ periods | min }} AND {{ periods | max }} AND period IN ({{ periods }})

@@ -1,12 +1,16 @@
--- Fills periods that had no counts.
+-- Fills periods that `table` has no rows for.
 {% import "rollup/macros.sql" as rollup with context %}
-INSERT INTO {{ schema }}.cells (period, slot, arm, position, repeat, views, clicks, spread)
-{% if route == "direct" %}
+INSERT INTO {{ table }} (period, slot, arm, position, repeat, views, clicks, spread)
+{% if roles == ["direct"] %}
+SELECT period, slot, arm, position, repeat, views, clicks, spread
+FROM (
 {% include "rollup/picked.sql" %}
+
+) AS picked
 {% else %}
 SELECT
     period, slot, arm, position, repeat, sum(views), sum(clicks),
-    {% if shape.takes_rewards %}{{ rollup.pooled_spread(true) }}{% else %}0{% endif %}
+    {% if shape.takes_rewards %}sum({{ rollup.about_centre() }}){% else %}0{% endif %}
 
 FROM (
     SELECT
@@ -18,6 +22,9 @@ FROM (
 {% include "rollup/picked.sql" %}
 
     ) AS picked
+    {% if periods is defined %}
+    WHERE period IN ({{ periods }})
+    {% endif %}
     WINDOW cell AS (PARTITION BY period, slot, arm, position, repeat)
 ) AS pieces
 GROUP BY period, slot, arm, position, repeat

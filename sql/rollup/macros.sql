@@ -39,9 +39,19 @@ CAST(floor((seconds + {{ shape.tick_shift }}) / {{ shape.tick_seconds }}) AS BIG
 {# A repaired row may differ from its rejected self in nothing but its `problem`. #}
 {% macro key_hash() %}{{ engine.hash("slot, arm, problem IS NULL" | safe) }}{% endmacro %}
 
-{# The spread of cells taken together, by Chan's rule; `centre` is their common mean. #}
-{% macro pooled_spread(when) %}
-sum(CASE WHEN {{ when }} THEN
-    spread + CASE WHEN views > 0 THEN views * power(clicks / views - centre, 2) ELSE 0 END
-ELSE 0 END)
+{# A cell's share in the spread of several, by Chan's rule; `centre` is their common mean. #}
+{% macro about_centre() %}
+(spread + CASE WHEN views > 0 THEN views * power(clicks / views - centre, 2) ELSE 0 END)
 {%- endmacro %}
+
+{# Of a row of `recounted`. The tolerances pass over sums that differ only by their terms' order. #}
+{% macro differs() %}
+(in_old <> in_new
+    OR old_views <> new_views
+    OR abs(old_clicks - new_clicks) > 1e-14 * abs(old_clicks)
+    OR abs(old_spread - new_spread) > 1e-6 * old_spread + 1e-12)
+{%- endmacro %}
+
+{% macro values(rows) %}
+VALUES {% for row in rows %}({{ row }}){% if not loop.last %}, {% endif %}{% endfor %}
+{% endmacro %}

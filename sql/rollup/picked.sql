@@ -1,7 +1,7 @@
--- The usable tallies that take one route into `cells`.
+-- The usable tallies that have some roles.
 SELECT
     picks.period, slot, arm, position, repeat, views, clicks,
-    greatest(coalesce(spread, 0), 0) AS spread
+    greatest(coalesce(spread, 0), 0) AS spread, picks.role
 FROM ({{ tallies }}) AS tallies
 JOIN picks USING (file_number, tick)
-WHERE picks.route = {{ route }} AND tallies.problem IS NULL
+WHERE picks.role IN ({{ roles }}) AND tallies.problem IS NULL

@@ -5,7 +5,8 @@ SELECT
     tick,
     {% if reasons %}
     split_part(problem, ': ', 1) AS reason,
-    CAST(sum(CASE WHEN problem IS NOT NULL AND views > 0 THEN views ELSE 0 END) AS DOUBLE PRECISION) AS views,
+    CAST(sum(CASE WHEN views > 0 THEN views ELSE 0 END) AS DOUBLE PRECISION) AS views,
+    sum(clicks) AS clicks,
     CAST(sum(CASE WHEN views >= 0 THEN 0 ELSE row_count END) AS BIGINT) AS rows_without_views,
     min(CASE WHEN problem IS NOT NULL THEN
         problem || ', slot ' || coalesce(substr(slot, 1, 40), '(none)')

@@ -1,16 +1,30 @@
 """A source that changes at random, beside a plain record of every event that should count."""
 
+import os
 import random
+from collections import Counter, defaultdict
 from contextlib import contextmanager, suppress
-from datetime import timedelta
+from datetime import datetime, timedelta
 from itertools import count as numbers
+from itertools import pairwise, product
+from typing import NamedTuple
 
 import pytest
 
-from estimator.errors import EstimatorError
-from estimator.pipeline import Reread, advance, perform, prune_history, publish, reconcile, roll_up
+from estimator.errors import EstimatorError, HeldError
+from estimator.pipeline import (
+    RUN,
+    Reread,
+    advance,
+    perform,
+    prune_history,
+    publish,
+    reconcile,
+    roll_up,
+)
 from estimator.storage import Database
 from tests.pipeline import reference
+from tests.pipeline.reference import HOUR
 from tests.project import COLUMNS, TABLE, Project, hour
 
 TABLE_COLUMNS = "ts TIMESTAMPTZ, slot TEXT, arm TEXT, views BIGINT, clicks BIGINT, id TEXT"
@@ -38,20 +52,51 @@ def failing_after(statements):
         yield seen
 
 
-class Machine:
-    """Rows are (time, slot, arm, views, clicks, id), in batches; a file holds one batch."""
+class Row(NamedTuple):
+    time: datetime
+    slot: str
+    arm: str
+    views: int
+    clicks: int
+    id: str
 
-    def __init__(self, project, seed, *, table, impression, method):
+
+def impressions(rows, window):
+    """One row for each view that no other of its id shortly precedes."""
+    by_id = defaultdict(list)
+    for row in rows:
+        by_id[row.slot, row.arm, row.id].append(row)
+    for same in by_id.values():
+        viewed = sorted({row.time for row in same if row.views})
+        for before, time in pairwise([None, *viewed]):
+            if before is None or time - before > window:
+                clicked = any(row.clicks and abs(row.time - time) <= window for row in same)
+                yield time, same[0].slot, same[0].arm, 1, int(clicked)
+
+
+def hour_number(row):
+    return (row.time - hour(0)) // HOUR
+
+
+class Machine:
+    """`truth` has every event that ever happened, by number, whatever became of the source.
+
+    A file is a list of such numbers, and a table holds those of all the files. Two producers
+    share every cell. Their rows are "reports" by the hour, single events timed in "seconds" or
+    "microseconds", or "impressions" with ids.
+    """
+
+    def __init__(self, project, seed, *, table, style, method):
         self.project, self.random = project, random.Random(seed)
-        self.table, self.impression, self.method = table, impression, method
+        self.table, self.style, self.method = table, style, method
+        self.impression = style == "impressions"
         self.names = (f"events/{number:04}.csv" for number in numbers())
-        self.ids = (f"id{number}" for number in numbers())
-        self.batches, self.purged, self.log = {}, [], []
-        self.newest, self.as_of = 0, hour(0)
-        self.oldest_open = 0  # nothing changes in or before the period of a purge
-        self.discount, self.may_purge = 0.9, seed % 2
+        self.truth, self.producer, self.files, self.log = [], [], {}, []
+        self.sealed = set()  # hours that have lost rows, and so take no corrections
+        self.newest, self.as_of, self.clock = 0, hour(0), numbers(1_700_000_000)
+        self.discount, self.may_purge = 0.9, seed % 3
         self.configure(project)
-        for _ in range(4):
+        for _ in range(2):
             self.new_rows()
 
     def configure(self, project):
@@ -61,169 +106,280 @@ class Machine:
         model = {"method": self.method, "discount": self.discount}
         project.configure(source, model=model, checks={"click_feed": False})
 
-    def make(self, first, last):
-        rows = []
-        for _ in range(self.random.randint(3, 9)):
-            moment = hour(first) + timedelta(seconds=self.random.uniform(0, 3600 * (last - first)))
-            key = moment, self.random.choice("xy"), self.random.choice("abc")
-            size = (self.random.randint(1, 50), self.random.randint(0, 5))
-            rows.append((*key, *((1, 0) if self.impression else size), next(self.ids)))
-        return rows
+    def happen(self, producer, rows):
+        self.truth += rows
+        self.producer += [producer] * len(rows)
+        return list(range(len(self.truth) - len(rows), len(self.truth)))
 
-    def put(self, name, rows):
-        self.batches[name] = rows
-        self.save(name)
+    def make(self, producer, hours):
+        chance, rows = self.random, []
+        for at, slot, arm in product(hours, "xy", "abc"):
+            if self.style == "reports":
+                sizes = chance.randint(200, 5000), chance.randint(0, 90)
+                rows.append(Row(hour(at), slot, arm, *sizes, ""))
+                continue
+            for _ in range(chance.randint(1, 4)):
+                second = chance.uniform(0, 3599)
+                time = hour(at) + timedelta(
+                    seconds=int(second) if self.style == "seconds" else second
+                )
+                clicked = int(chance.random() < 0.2)
+                rows.append(Row(time, slot, arm, 1, clicked, f"id{len(self.truth) + len(rows)}"))
+        return self.happen(producer, sorted(rows))
 
-    def save(self, *names):
+    def put(self, files):
+        """Write each file with the rows as they now are, or delete it if it is None."""
+        for name, held in files.items():
+            if held is None:
+                del self.files[name]
+            else:
+                self.files[name] = held
+            if self.table:
+                continue
+            if held is None:
+                (self.project.folder / name).unlink()
+            else:
+                path = self.project.write(name, [self.truth[number] for number in held], HEADER)
+                os.utime(path, (written := next(self.clock), written))
         if self.table:
             self.project.sql("DROP TABLE IF EXISTS events")
-            self.project.load(self.present(), columns=TABLE_COLUMNS)
-            return
-        for name in names:
-            if name in self.batches:
-                self.project.write(name, self.batches[name], HEADER)
-            else:
-                (self.project.folder / name).unlink()
+            self.project.load([self.truth[n] for n in self.present()], columns=TABLE_COLUMNS)
 
     def present(self):
-        return [row for rows in self.batches.values() for row in rows]
+        return sorted({number for held in self.files.values() for number in held})
+
+    def is_open(self, at):
+        reach = 8 if self.impression else 0
+        return not any(abs(at - sealed) <= reach for sealed in self.sealed)
 
     def changeable(self):
-        """The spec takes a loss in the earliest period for a purge, so that period is spared."""
-        earliest = reference.hour_of(min(row[0] for row in self.present())) + reference.HOUR
-        since = max(
-            earliest, hour(self.oldest_open + (5 if self.impression else 0) * bool(self.purged))
-        )
-        return [row for row in self.present() if row[0] >= since]
+        return [n for n in self.present() if self.is_open(hour_number(self.truth[n]))]
+
+    def some_file(self):
+        return self.random.choice([name for name, held in self.files.items() if held] or [None])
+
+    def lose(self, files):
+        """Rows leave the source, once they have been counted."""
+        self.sync()
+        for name, held in files.items():
+            gone = set(self.files.get(name, ())) - set(held or ())
+            self.sealed |= {hour_number(self.truth[number]) for number in gone}
+        self.put(files)
 
     # What happens to the source.
 
-    def new_rows(self):
+    def next_hours(self):
         first = self.newest + self.random.choice([0, 0, 0, 3])
         self.newest = first + self.random.randint(1, 3)
-        self.put(next(self.names), self.make(first, self.newest))
+        return range(first, self.newest)
+
+    def new_rows(self):
+        hours = self.next_hours()
+        self.put({next(self.names): self.make(producer, hours) for producer in ("eu", "us")})
 
     def late_rows(self):
-        first = self.random.randint(min(self.oldest_open, self.newest), self.newest)
-        self.newest = max(self.newest, first + 2)
-        name = self.random.choice([next(self.names), *list(self.batches)[-2:]])
-        self.put(
-            name, self.batches.get(name, []) + self.make(max(first, self.oldest_open), first + 2)
-        )
+        """Of a producer of their own. A new file adds even to an hour that has lost rows."""
+        at = self.random.randrange(self.newest)
+        if self.is_open(at):
+            name = self.random.choice([next(self.names), list(self.files)[-1]])
+        elif self.table or self.impression:
+            return
+        else:
+            name = next(self.names)
+        if self.style == "reports":
+            name = next(self.names)
+        self.put({name: self.files.get(name, []) + self.make(len(self.truth), [at])})
 
     def late_clicks(self):
-        views = [row for row in self.changeable() if row[3]]
-        delay = timedelta(seconds=self.random.uniform(0, 7000))
-        chosen = self.random.sample(views, min(len(views), 4))
-        if chosen:
-            self.put(
-                next(self.names), [(row[0] + delay, *row[1:3], 0, 1, row[5]) for row in chosen]
-            )
+        views = [self.truth[n] for n in self.changeable() if self.truth[n].views]
+        if self.impression and views:
+            delay = timedelta(seconds=self.random.uniform(0, 14_000))
+            chosen = self.random.sample(views, min(len(views), 4))
+            # Without purges, some are views again, on either side of the window.
+            again = int(not self.may_purge and self.random.random() < 0.5)
+            rows = [row._replace(time=row.time + delay, views=again, clicks=1) for row in chosen]
+            self.put({next(self.names): self.happen("clicks", rows)})
 
-    def redeliver(self):
-        if self.impression and (rows := self.changeable()):
-            self.put(next(self.names), self.random.sample(rows, min(len(rows), 3)))
+    def corrected_row(self, among):
+        number = self.random.choice(among)
+        row = self.truth[number]
+        if self.style == "reports":
+            self.truth[number] = row._replace(views=row.views + 3, clicks=row.clicks // 2)
+        elif row.views:
+            self.truth[number] = row._replace(clicks=1 - row.clicks)
+        return number
 
     def correct(self):
-        if not (rows := self.changeable()):
-            return
-        row = self.random.choice(rows)
-        name = next(name for name, batch in self.batches.items() if row in batch)
-        fixes = [[], [(*row[:2], "d", *row[3:])], [(*row[:4], int(not row[4]), row[5])]]
-        kept = [other for other in self.batches[name] if other != row]
-        self.put(name, kept + self.random.choice(fixes))
+        if among := self.changeable():
+            number = self.corrected_row(among)
+            self.put({name: held for name, held in self.files.items() if number in held})
+
+    def export_again(self):
+        """A correction under a new name. The older file stays, or not."""
+        name = self.some_file()
+        if name and (among := sorted(set(self.files[name]) & set(self.changeable()))):
+            if not self.impression:
+                self.corrected_row(among)
+            self.put({next(self.names): self.files[name]})
+            if self.random.random() < 0.5:
+                self.put({name: None})
+
+    def overlap(self):
+        """A producer exports its last few hours, and some new ones."""
+        producer = self.random.choice(["eu", "us"])
+        since = hour(self.newest - self.random.choice([1, 1.5, 2, 3.5]))
+        held = [n for n in self.present() if self.producer[n] == producer]
+        held = [n for n in held if self.truth[n].time >= since]
+        self.put({next(self.names): held + self.make(producer, self.next_hours())})
+
+    def overwrite(self):
+        """One name holds each new batch in turn, perhaps with the end of the one before."""
+        if self.may_purge:
+            name = "events/latest.csv"
+            tail = self.files.get(name, [])[-self.random.choice([6, 12]) :]
+            held = (tail if self.random.random() < 0.5 else []) + self.make("eu", self.next_hours())
+            self.lose({name: held})
+
+    def write_slowly(self):
+        """A run meets a file that is half written, or a table that is half loaded."""
+        self.sync()
+        before, name = self.project.counts(), self.some_file()
+        whole = dict(self.files) if self.table else {name: self.files[name]} if name else {}
+        kept = self.random.choice([0, 0.3, 0.6])
+        if self.table:
+            order = self.random.choice([lambda n: self.truth[n], lambda n: self.truth[n].arm])
+            loaded = set(sorted(self.present(), key=order)[: int(kept * len(self.present()))])
+            self.put({name: [n for n in held if n in loaded] for name, held in whole.items()})
+        else:
+            self.put({name: held[: int(kept * len(held))] for name, held in whole.items()})
+        self.run_only()
+        self.sync()
+        during = self.project.counts()
+        if not self.impression:
+            assert all(cell[0] <= before[key][0] for key, cell in during.items() if key in before)
+        views = [sum(cell[0] for cell in counts.values()) for counts in (before, during)]
+        assert views[1] >= 0.95 * views[0]
+        self.put(whole)
+        self.sync()
 
     def rename(self):
-        self.sync()
-        old, new = self.random.choice(list(self.batches)), next(self.names)
-        self.batches[new] = self.batches.pop(old)
-        self.save(old, new)
+        if old := self.some_file():
+            self.put({next(self.names): self.files[old], old: None})
 
     def compact(self):
-        self.sync()
-        olds = self.random.sample(list(self.batches), min(len(self.batches), 3))
-        rows = [row for name in olds for row in self.batches[name]]
-        self.random.shuffle(rows)
-        halves = self.random.choice([[rows], [rows[::2], rows[1::2]]])
-        for half in halves:
-            self.put(next(self.names), half)
+        olds = self.random.sample(list(self.files), min(len(self.files), 3))
+        held = sorted({number for name in olds for number in self.files[name]})
+        self.random.shuffle(held)
+        pieces = self.random.randint(1, 3)
+        for piece in range(pieces):
+            self.put({next(self.names): held[piece::pieces]})
+            if self.random.random() < 0.2:
+                self.run_only()
         for name in olds:
             if self.random.random() < 0.4:
                 self.run_only()
-            del self.batches[name]
-            self.save(name)
+            self.put({name: None})
         self.sync()
 
     def purge(self):
-        """Tables lose all before a moment, and folders their oldest file."""
-        if not self.may_purge or len(self.batches) < 4:
+        """The oldest rows go, or all but the clicked ones, or one arm's, or one file."""
+        cut = hour(self.random.uniform(0, self.newest - 2))
+        kinds = [lambda row: True, lambda row: row.clicks != 1, lambda row: row.arm == "a"]
+        goes = self.random.choice(kinds)
+        if not self.may_purge or len(self.files) < 4:
             return
-        self.check()
-        if self.table:
-            times = sorted(row[0] for row in self.present())
-            cut = times[self.random.randint(1, len(times) // 3)]
-            lost = [row for row in self.present() if row[0] < cut]
-            self.batches = {
-                name: [row for row in rows if row[0] >= cut] for name, rows in self.batches.items()
-            }
-            name = None
-        else:
-            name = min(self.batches, key=lambda name: max(self.batches[name], default=(hour(0),)))
-            lost = self.batches.pop(name)
-            cut = max(lost, default=(hour(0),))[0]
-        self.purged += lost
-        self.oldest_open = max(self.oldest_open, (cut - hour(0)) // reference.HOUR + 2)
-        self.newest = max(self.newest, self.oldest_open)
-        self.save(name)
-        self.check()
+        if not self.table and self.random.random() < 0.5:
+            self.lose({self.random.choice(list(self.files)): None})
+            return
+        gone = {n for n in self.present() if self.truth[n].time < cut and goes(self.truth[n])}
+        # A sliver would be a correction, so each file loses much of an hour or none of it.
+        groups = [self.present()] if self.table else self.files.values()
+        views = Counter()
+        for row in self.truth:
+            views[hour_number(row)] += row.views
+        for held in groups:
+            lost = Counter()
+            for number in gone.intersection(held):
+                lost[hour_number(self.truth[number])] += self.truth[number].views
+            slight = {at for at in lost if lost[at] <= max(0.1 * views[at], 1)}
+            gone -= {n for n in held if hour_number(self.truth[n]) in slight}
+        if not self.impression or goes is kinds[0]:
+            self.lose(
+                {
+                    name: sorted(set(held) - gone)
+                    for name, held in self.files.items()
+                    if gone & set(held)
+                }
+            )
+
+    def reload(self):
+        """Every row is back, in one file."""
+        if self.sealed:
+            self.put(dict.fromkeys(self.files) | {next(self.names): list(range(len(self.truth)))})
+            self.sync()
+            assert self.project.sql("SELECT period FROM bandit.parts WHERE purged") == []
+            self.sealed = set()
 
     # What the user does.
 
+    def perform(self, steps, **options):
+        with suppress(HeldError):
+            perform(self.project.settings, steps, **options)
+
     def change_discount(self):
-        self.discount = self.random.choice([1.0, 0.97, 0.5, None])
+        self.discount = self.random.choice([1.0, 0.97, 0.5])
         self.configure(self.project)
 
     def run_only(self):
-        self.project.run()
+        self.perform(RUN)
 
     def sync(self):
-        perform(self.project.settings, [reconcile])
+        self.perform([reconcile])
 
     def run_until(self):
         until = hour(self.random.randint(self.newest - 8, self.newest + 3))
         self.as_of = max(self.as_of, until)
-        self.project.run(until=until)
+        self.perform(RUN, until=until)
 
     def some_steps(self):
-        steps = [roll_up, advance, publish, prune_history]
-        perform(self.project.settings, self.random.choices(steps, k=2))
+        self.perform(self.random.choices([roll_up, advance, publish, prune_history], k=2))
 
     def restate(self):
         since = self.random.choice([None, hour(self.random.randint(0, self.newest))])
-        perform(self.project.settings, [lambda job: roll_up(job, Reread(since)), publish])
+        self.perform([lambda job: roll_up(job, Reread(since)), publish])
 
     def fail(self):
         with failing_after(self.random.randint(1, 80)), suppress(EstimatorError):
             self.project.run()
 
     def step(self):
-        actions = [self.new_rows, self.late_rows, self.late_clicks, self.correct] * 2
-        actions += [self.redeliver, self.purge, self.change_discount, self.run_until]
-        actions += [self.some_steps, self.restate, self.run_only, self.fail, self.fail, self.check]
-        actions += [] if self.table else [self.rename, self.compact, self.compact]
+        actions = [self.new_rows, self.late_rows, self.late_clicks, self.correct, self.purge]
+        actions += [self.write_slowly, self.purge, self.reload, self.change_discount]
+        actions += [self.run_until, self.some_steps, self.restate, self.run_only, self.fail]
+        actions += [self.check_counts] * 2
+        if not self.table:
+            actions += [self.rename, self.compact, self.export_again, self.overlap, self.overwrite]
         action = self.random.choice(actions)
         self.log.append(action.__name__)
         action()
 
     def events(self):
-        rows = self.purged + self.present()
-        return reference.impressions_as_rows(rows) if self.impression else [r[:5] for r in rows]
+        if self.impression:
+            return list(impressions(self.truth, timedelta(hours=3)))
+        return [row[:5] for row in self.truth]
+
+    def check_counts(self):
+        self.sync()
+        assert self.project.counts() == reference.count(self.events())
 
     def check(self):
+        """New rows end any hold, so this must publish."""
+        self.sync()
+        self.newest = max(self.newest, *(hour_number(row) + 1 for row in self.truth))
+        self.new_rows()
         perform(self.project.settings, [reconcile, publish])
         ((as_of,),) = set(self.project.rows("posterior", "as_of"))
-        newest = reference.hour_of(max(row[0] for row in self.events()))
-        assert as_of >= max(self.as_of, newest + reference.HOUR)
+        assert as_of >= max(self.as_of, hour(self.newest))
         self.as_of = as_of
         reference.assert_sums(self.project, reference.count(self.events(), as_of))
         reference.assert_tiled(
@@ -232,8 +388,7 @@ class Machine:
 
     def assert_equals_a_rebuild(self, folder):
         clean = Project(folder)
-        clean.write("events/all.csv", self.purged + self.present(), HEADER)
-        ((self.discount,),) = set(self.project.rows("posterior", "discount"))
+        clean.write("events/all.csv", self.truth, HEADER)
         self.table = False
         self.configure(clean)
         clean.run(until=self.as_of)

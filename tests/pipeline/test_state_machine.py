@@ -11,16 +11,17 @@ from tests.pipeline import reference
 from tests.pipeline.machine import Machine, failing_after
 from tests.project import TABLE, hour
 
-SEEDS = int(os.environ.get("ESTIMATOR_TEST_SEEDS", "2"))
+SEEDS = int(os.environ.get("ESTIMATOR_TEST_SEEDS", "1"))
+STYLES = ["reports", "seconds", "microseconds", "impressions"]
 
 
 @pytest.mark.parametrize("seed", range(SEEDS))
-@pytest.mark.parametrize("impression", [False, True], ids=["counts", "impressions"])
+@pytest.mark.parametrize("style", STYLES)
 @pytest.mark.parametrize("table", [False, True], ids=["files", "table"])
-def test_any_history_ends_as_a_rebuild(project, tmp_path_factory, table, impression, seed):
-    seed += 1000 * (4 * project.database.startswith("duckdb") + 2 * table + impression)
+def test_any_history_ends_as_a_rebuild(project, tmp_path_factory, table, style, seed):
+    seed += 1000 * (8 * project.database.startswith("duckdb") + 4 * table + STYLES.index(style))
     method = "textbook" if seed % 4 == 2 else "learned"
-    machine = Machine(project, seed, table=table, impression=impression, method=method)
+    machine = Machine(project, seed, table=table, style=style, method=method)
     try:
         for _ in range(25):
             machine.step()

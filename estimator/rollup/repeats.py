@@ -1,0 +1,184 @@
+"""A repeated export counts once: finding each part's heirs, the newer files that repeat it."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from itertools import combinations, pairwise
+
+from estimator.errors import SettingsError
+from estimator.rollup.evidence import CERTAIN, Evidence, knows
+from estimator.rollup.ledger import Part
+from estimator.rollup.review import Review
+from estimator.rollup.slivers import is_sliver
+
+Pair = tuple[Part, Part]  # the older, and the newer
+
+
+def find_heirs(reviews: Collection[Review], overlap: str | None, *, by_id: bool) -> None:
+    """With `by_id` a row counts once anyway, so a doubt need not stop the run."""
+    shared = [review for review in reviews if len({part.file for part in review.parts}) > 1]
+    if not any(review.unjudged or review.left for review in shared):
+        return
+    if overlap == "newest":
+        for review in shared:
+            _link(pair for pair in combinations(review.parts, 2) if review.is_open(*pair))
+    else:
+        doubts = _judge_files(shared, overlap)
+        for review in shared:
+            doubts += _judge_replacements(review)
+            doubts += _judge_mixtures(review) if overlap is None else []
+        for older, newer in doubts if overlap is None and not by_id else ():
+            if newer.file not in older.heirs:
+                raise SettingsError(
+                    f"{older.file} and {newer.file} hold similar rows for the same times, and it "
+                    'cannot be told whether one repeats the other. Set source.overlap = "newest" '
+                    'if a newer file replaces an older one, or "add" if each has events of its '
+                    "own. Nothing was changed."
+                )
+    for review in shared:
+        heirs_of: defaultdict[str, frozenset[str]] = defaultdict(frozenset)
+        for part in reversed(review.parts):
+            part.heirs = part.heirs.union(*(heirs_of[file] for file in part.heirs)) - {part.file}
+            heirs_of[part.file] |= part.heirs
+
+
+def _link(pairs: Iterable[Pair]) -> None:
+    for older, newer in pairs:
+        older.heirs |= {newer.file}
+
+
+def _judge_files(reviews: list[Review], overlap: str | None) -> list[Pair]:
+    """Weigh each likely pair of files over all the periods that they share."""
+    places: defaultdict[str, dict[Review, list[Part]]] = defaultdict(dict)
+    for review in reviews:
+        for part in review.distinct:
+            places[part.file].setdefault(review, []).append(part)
+    doubts = []
+    for files in sorted({files for review in reviews for files in _likely_pairs(review)}):
+        first, second = (places[file] for file in files)
+        pairs = [
+            (review, older, newer)
+            for review in first
+            for one in first[review]
+            for other in second.get(review, ())
+            for older, newer in [sorted((one, other), key=review.age)]
+            if one.overlaps(other)
+        ]
+        undecided = [
+            (older, newer) for review, older, newer in pairs if review.is_open(older, newer)
+        ]
+        if overlap == "add":  # of two files that were ever there together, each counts
+            undecided = [(old, new) for r, old, new in pairs if old in r.left and new in r.fresh]
+        if not undecided:
+            continue
+        forth, back, totals = Evidence(), Evidence(), Evidence()
+        for _, older, newer in pairs:
+            totals.add_totals([older], [newer])
+            if older.sample and newer.sample:
+                forth.add_samples([older], [newer])
+                back.add_samples([newer], [older])
+        gone = any(older.purged or newer.purged for older, newer in undecided)
+        moved = all(older.alike(newer) for _, older, newer in pairs)
+        # Totals weigh each period as one row, so samples have the say wherever they can.
+        weighed = [forth, back] if forth.compared or back.compared else [totals]
+        if any(evidence.proves(one_is_gone=gone) for evidence in weighed) or (
+            moved and (gone or any(older.first_event % 1 for older, _ in undecided))
+        ):
+            _link(undecided)
+        else:
+            rows = sum(part.rows_read for review, *_ in pairs for part in review.parts)
+            if any(e.suggests and not is_sliver(2 * e.rows_at_stake, rows) for e in weighed):
+                doubts.append(undecided[0])
+    return doubts
+
+
+def _likely_pairs(review: Review) -> Iterator[tuple[str, ...]]:
+    """Files that have something in common. Each meets only the next one that has the same."""
+    holders = defaultdict(list)
+    for part in review.distinct:
+        marks: list[object] = [part.content, part.shape, part.first_event, -part.last_event]
+        marks += [(row, times) for row, (times, _) in part.sampled.rows.items()]
+        for mark in [
+            *marks,
+            *(moment for moment, row in part.sampled.moments.items() if row[0] > 1),
+        ]:
+            holders[mark].append(part.file)
+    for files in holders.values():
+        yield from (tuple(sorted(pair)) for pair in pairwise(files) if pair[0] != pair[1])
+
+
+def _judge_mixtures(review: Review) -> list[Pair]:
+    """A compacted file, or one piece of a split, may have only a few rows of any one other."""
+    parts = [part for part in review.distinct if part.sample]
+    holders = Counter(row for part in parts for row in part.sampled.rows)
+    doubts = []
+    for at, part in enumerate(parts if len(parts) > 2 else ()):
+        if not any(holders[row] > 1 for row in part.sampled.rows):
+            continue
+        for side in (parts[:at], parts[at + 1 :]):
+            others = [other for other in side if other.overlaps(part) and not other.repeated]
+            pairs = {
+                o: (o, part) if review.age(o) < review.age(part) else (part, o) for o in others
+            }
+            undecided = [other for other in others if review.is_open(*pairs[other])]
+            if len(others) < 2 or not undecided:
+                continue
+            evidence = Evidence().add_samples([part], others)
+            if evidence.weight < CERTAIN or evidence.agreement < 0.75:
+                continue
+            needed, unseen = _ingredients(part, others)
+            _link(pairs[other] for other in needed if other in undecided)
+            # Files too small for the samples to meet go with the rest, if there is room for them.
+            room = part.rows_read - sum(other.rows_read for other in needed)
+            excess = sum(other.rows_read for other in unseen) - room
+            unplaced = [pairs[other] for other in unseen if other in undecided]
+            if evidence.timed or is_sliver(excess, part.rows_read):
+                _link(unplaced)
+            elif not is_sliver(room, part.rows_read):
+                doubts += unplaced
+    return doubts
+
+
+def _ingredients(part: Part, others: list[Part]) -> tuple[list[Part], list[Part]]:
+    """Those whose rows the part needs, and those that its sample says nothing about."""
+    held, needed = Counter[Part](), Counter[Part]()
+    for row, (times, _) in part.sampled.rows.items():
+        copies = {
+            other: other.sampled.rows[row][0] for other in others if row in other.sampled.rows
+        }
+        equal = [other for other in copies if copies[other] == times]
+        held.update(copies.keys())
+        needed.update(copies.keys() if sum(copies.values()) == times else equal * (len(equal) == 1))
+    unseen = [
+        other
+        for other in others
+        if not held[other]
+        and not any(knows([part], row) and part.spans(row[0] // 1000) for row in other.sampled.rows)
+    ]
+    return [other for other in others if 2 * needed[other] > held[other]], unseen
+
+
+def _judge_replacements(review: Review) -> list[Pair]:
+    """Files that are gone may add up to some that are there, however the rows were dealt out."""
+    if not (review.left or review.fresh):
+        return []
+    doubts = []
+    for gone in (review.left, review.left + review.ghosts):
+        if not (gone := [part for part in gone if not part.repeated]):
+            continue
+        rows, last = sum(part.rows_read for part in gone), max(map(review.age, gone))
+        newer = [part for part in review.present if review.age(part) > last]
+        for heirs in (review.fresh, newer, *([part] for part in newer)):
+            gap = abs(sum(part.rows_read for part in heirs) - rows)
+            if not heirs or len(gone + heirs) == 2 or not is_sliver(gap, rows):
+                continue
+            evidence = totals = Evidence().add_totals(gone, heirs)
+            exact = sum(gone[1:], gone[0]).content == sum(heirs[1:], heirs[0]).content
+            if all(part.sample for part in gone + heirs):
+                evidence = Evidence().add_samples(gone, heirs)
+            if exact or evidence.proves(one_is_gone=True):
+                _link((part, heir) for part in gone for heir in heirs)
+                review.proven.update(gone)
+                return []
+            if evidence is totals and evidence.suggests:
+                doubts.append((gone[0], heirs[0]))
+    return doubts

@@ -1,0 +1,1 @@
+SELECT period FROM {{ schema }}.periods WHERE views > 0 LIMIT 1
