@@ -72,7 +72,7 @@ def refuse_another_source(tallier: Tallier, findings: Findings, future: int) -> 
                 return
             samples.add_samples(ours, found[period])
         totals.add_totals(stored[period], found[period])
-    if totals.shared or samples.proves(one_is_gone=True):
+    if totals.shared or samples.proves(expected=True):
         return
     last = max((part.last_event for part in stored[newest]), default=0)
     if min(part.first_event for part in found[min(found)]) > last:

@@ -28,6 +28,7 @@ class Evidence:
     close: int = 0  # not shared, but figures so near may be a correction
     rows_at_stake: float = 0
     timed: bool = False  # the times alone are unlikely, as the hours of a report are not
+    _figures: set[int] = field(default_factory=set)
     _weights: dict[object, float] = field(default_factory=dict)
 
     @property
@@ -40,14 +41,18 @@ class Evidence:
         sizes = filter(None, (self.shared, self.compared - self.shared))
         return sum(self._weights.values()) + sum(n * log(n / self.compared) for n in sizes)
 
-    def proves(self, *, one_is_gone: bool) -> bool:
-        """A file that goes as a similar one comes has most likely been replaced."""
-        weight, agreement = self.weight, self.agreement
+    def proves(self, *, expected: bool) -> bool:
+        """A repeat is `expected` where one file is gone, or is known to repeat another."""
+        weight, agreement, figures = self.weight, self.agreement, len(self._figures)
         return (
-            (weight >= CERTAIN and (agreement >= 0.5 or self.timed))
-            or (weight >= LIKELY and agreement >= 0.75 and self.shared > 1)
-            or (weight >= LIKELY - 1 and agreement >= 0.5 and one_is_gone)
+            (weight >= CERTAIN and (agreement >= 0.5 or self.timed or figures > 2))
+            or (weight >= LIKELY and agreement >= 0.75 and (self.shared > 1 or figures > 0))
+            or (expected and weight >= LIKELY - 1 and (agreement >= 0.5 or figures > 1))
         )
+
+    @property
+    def proves_nearly_all(self) -> bool:
+        return self.weight >= LIKELY and self.agreement >= 0.9
 
     @property
     def suggests(self) -> bool:
@@ -83,6 +88,7 @@ class Evidence:
             time, _, views = row
             chance = len(others) * _equal_counts(views * times or clicks)
             if views > 1:
+                self._figures.add(views)
                 chance *= _equal_counts(clicks) if exact and clicks else 1
             if views <= 1 and in_step:
                 chance = max(chance, usual[*row[1:], times] / moments)
@@ -137,5 +143,7 @@ def _near(one: float, other: float) -> bool:
 
 
 def _is_close(row: Row, clicks: float, part: Part) -> bool:
-    other = part.sampled.moments.get(row[:2])
-    return other is not None and row[2] > 1 and _near(row[2], other[0]) and _near(clicks, other[2])
+    return row[2] > 1 and any(
+        _near(row[2], other[2]) and _near(clicks, part.sampled.rows[other][1])
+        for other in part.sampled.moments.get(row[:2], ())
+    )

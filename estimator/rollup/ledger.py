@@ -38,6 +38,7 @@ class Part:
     purged: bool = False
     repeated: bool = False
     heirs: frozenset[str] = frozenset()
+    copiers: frozenset[str] = frozenset()  # those heirs that correct none of its rows
     sample: str | None = None
 
     @property
@@ -82,7 +83,9 @@ class Part:
 
     def as_row(self) -> dict[str, object]:
         row = {name: getattr(self, name) for name in self.__dataclass_fields__}
-        return row | {"heirs": json.dumps(sorted(self.heirs)) if self.heirs else None}
+        del row["copiers"]
+        heirs = {file: file not in self.copiers for file in sorted(self.heirs)}
+        return row | {"heirs": json.dumps(heirs) if heirs else None}
 
 
 class Rejection(Struct, frozen=True):
@@ -99,7 +102,9 @@ def read_parts(database: Database, **which: object) -> list[Part]:
     parts = []
     for row in database.rows("ledger/parts", **which):
         parts.append(part := Part(**row._asdict()))
-        part.heirs = frozenset(json.loads(row.heirs) if row.heirs else ())
+        heirs = json.loads(row.heirs) if row.heirs else {}
+        part.heirs = frozenset(heirs)
+        part.copiers = frozenset(file for file in heirs if not heirs[file])
     return parts
 
 

@@ -59,7 +59,10 @@ class Picker:
                         for part, wanted in parts.items():
                             number = numbers[part.file]
                             stretches += [(number, tick, *stretch) for stretch in wanted]
-                            heirs += [(number, numbers[f], tick) for f in part.heirs & present]
+                            heirs += [
+                                (number, numbers[file], tick, file not in part.copiers)
+                                for file in part.heirs & present
+                            ]
                 events = tallier.render(
                     "rollup/chosen", events=events, stretches=stretches, heirs=heirs
                 )

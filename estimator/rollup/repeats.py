@@ -11,6 +11,8 @@ from estimator.rollup.review import Review
 from estimator.rollup.slivers import is_sliver
 
 Pair = tuple[Part, Part]  # the older, and the newer
+_Version = tuple[str, bool, bool]  # a file, as it is, was until now, or was before
+_Case = tuple[list[Pair], list[Evidence], float]  # and about how many rows their periods have
 
 
 def find_heirs(reviews: Collection[Review], overlap: str | None, *, by_id: bool) -> None:
@@ -18,27 +20,66 @@ def find_heirs(reviews: Collection[Review], overlap: str | None, *, by_id: bool)
     shared = [review for review in reviews if len({part.file for part in review.parts}) > 1]
     if not any(review.unjudged or review.left for review in shared):
         return
+    before = {part: part.heirs for review in shared for part in review.parts}
+    doubts = []
     if overlap == "newest":
         for review in shared:
             _link(pair for pair in combinations(review.parts, 2) if review.is_open(*pair))
     else:
-        doubts = _judge_files(shared, overlap)
+        candidates = _judge_files(shared, overlap)
         for review in shared:
             doubts += _judge_replacements(review)
             doubts += _judge_mixtures(review) if overlap is None else []
-        for older, newer in doubts if overlap is None and not by_id else ():
-            if newer.file not in older.heirs:
-                raise SettingsError(
-                    f"{older.file} and {newer.file} hold similar rows for the same times, and it "
-                    'cannot be told whether one repeats the other. Set source.overlap = "newest" '
-                    'if a newer file replaces an older one, or "add" if each has events of its '
-                    "own. Nothing was changed."
-                )
+        doubts += _settle_cases(candidates, {file for part in before for file in part.heirs})
     for review in shared:
-        heirs_of: defaultdict[str, frozenset[str]] = defaultdict(frozenset)
-        for part in reversed(review.parts):
-            part.heirs = part.heirs.union(*(heirs_of[file] for file in part.heirs)) - {part.file}
-            heirs_of[part.file] |= part.heirs
+        _pass_on(review)
+        for part in review.parts if overlap is None else ():
+            new = [heir for heir in review.heirs(part) if heir.file not in before[part]]
+            part.copiers |= {heir.file for heir in new if _only_copies(review, part, heir)}
+    for older, newer in doubts if overlap is None and not by_id else ():
+        if newer.file not in older.heirs:
+            raise SettingsError(
+                f"{older.file} and {newer.file} hold similar rows for the same times, and it "
+                'cannot be told whether one repeats the other. Set source.overlap = "newest" if '
+                'a newer file replaces an older one, or "add" if each has events of its own. '
+                "Nothing was changed."
+            )
+
+
+def _settle_cases(cases: list[_Case], repeaters: set[str]) -> list[Pair]:
+    """Less evidence will do against a file that is known to repeat some other."""
+    for pairs, weighed, _ in 2 * cases:
+        expected = any(old.purged or new.purged or new.file in repeaters for old, new in pairs)
+        if any(evidence.proves(expected=expected) for evidence in weighed):
+            _link(pairs)
+            repeaters.update(newer.file for _, newer in pairs)
+    return [
+        pairs[0]
+        for pairs, weighed, rows in cases
+        if any(e.suggests and not is_sliver(e.rows_at_stake, rows) for e in weighed)
+    ]
+
+
+def _pass_on(review: Review) -> None:
+    """An heir's heirs are heirs too."""
+    heirs_of: defaultdict[str, frozenset[str]] = defaultdict(frozenset)
+    for part in [*reversed(review.distinct), *review.rewritten]:
+        files = part.heirs | ({part.file} if part in review.rewritten else set())
+        part.heirs = part.heirs.union(*(heirs_of[file] for file in files)) - {part.file}
+        heirs_of[part.file] |= part.heirs
+
+
+def _only_copies(review: Review, part: Part, heir: Part) -> bool:
+    """Whether the heir's other figures for the part's times and arms are some third file's."""
+    ours, theirs = part.sampled, heir.sampled
+    clashes = [row for row in theirs.rows if row not in ours.rows and row[:2] in ours.moments]
+    third = [
+        other.sampled.rows
+        for other in (review.distinct if clashes else ())
+        if other is not heir
+        and (other.file not in part.heirs - part.copiers or other.shape != part.shape)
+    ]
+    return bool(clashes) and all(any(row in rows for rows in third) for row in clashes)
 
 
 def _link(pairs: Iterable[Pair]) -> None:
@@ -46,13 +87,14 @@ def _link(pairs: Iterable[Pair]) -> None:
         older.heirs |= {newer.file}
 
 
-def _judge_files(reviews: list[Review], overlap: str | None) -> list[Pair]:
-    """Weigh each likely pair of files over all the periods that they share."""
-    places: defaultdict[str, dict[Review, list[Part]]] = defaultdict(dict)
+def _judge_files(reviews: list[Review], overlap: str | None) -> list[_Case]:
+    """Weigh each likely pair of files over all the periods that they share. Returns those that
+    are not plainly repeats."""
+    places: defaultdict[_Version, dict[Review, list[Part]]] = defaultdict(dict)
     for review in reviews:
-        for part in review.distinct:
-            places[part.file].setdefault(review, []).append(part)
-    doubts = []
+        for part in review.parts:
+            places[_version(review, part)].setdefault(review, []).append(part)
+    cases = []
     for files in sorted({files for review in reviews for files in _likely_pairs(review)}):
         first, second = (places[file] for file in files)
         pairs = [
@@ -80,30 +122,31 @@ def _judge_files(reviews: list[Review], overlap: str | None) -> list[Pair]:
         moved = all(older.alike(newer) for _, older, newer in pairs)
         # Totals weigh each period as one row, so samples have the say wherever they can.
         weighed = [forth, back] if forth.compared or back.compared else [totals]
-        if any(evidence.proves(one_is_gone=gone) for evidence in weighed) or (
+        if any(evidence.proves(expected=False) for evidence in weighed) or (
             moved and (gone or any(older.first_event % 1 for older, _ in undecided))
         ):
             _link(undecided)
         else:
             rows = sum(part.rows_read for review, *_ in pairs for part in review.parts)
-            if any(e.suggests and not is_sliver(2 * e.rows_at_stake, rows) for e in weighed):
-                doubts.append(undecided[0])
-    return doubts
+            cases.append((undecided, weighed, rows / 2))
+    return cases
 
 
-def _likely_pairs(review: Review) -> Iterator[tuple[str, ...]]:
+def _version(review: Review, part: Part) -> _Version:
+    return part.file, part.purged, part in review.left
+
+
+def _likely_pairs(review: Review) -> Iterator[tuple[_Version, ...]]:
     """Files that have something in common. Each meets only the next one that has the same."""
     holders = defaultdict(list)
-    for part in review.distinct:
+    for part in review.parts:
         marks: list[object] = [part.content, part.shape, part.first_event, -part.last_event]
         marks += [(row, times) for row, (times, _) in part.sampled.rows.items()]
-        for mark in [
-            *marks,
-            *(moment for moment, row in part.sampled.moments.items() if row[0] > 1),
-        ]:
-            holders[mark].append(part.file)
+        marks += [row[:2] for row in part.sampled.rows if row[2] > 1]
+        for mark in marks:
+            holders[mark].append(_version(review, part))
     for files in holders.values():
-        yield from (tuple(sorted(pair)) for pair in pairwise(files) if pair[0] != pair[1])
+        yield from (tuple(sorted(pair)) for pair in pairwise(files) if pair[0][0] != pair[1][0])
 
 
 def _judge_mixtures(review: Review) -> list[Pair]:
@@ -171,14 +214,14 @@ def _judge_replacements(review: Review) -> list[Pair]:
             gap = abs(sum(part.rows_read for part in heirs) - rows)
             if not heirs or len(gone + heirs) == 2 or not is_sliver(gap, rows):
                 continue
-            evidence = totals = Evidence().add_totals(gone, heirs)
+            totals = Evidence().add_totals(gone, heirs)
             exact = sum(gone[1:], gone[0]).content == sum(heirs[1:], heirs[0]).content
-            if all(part.sample for part in gone + heirs):
-                evidence = Evidence().add_samples(gone, heirs)
-            if exact or evidence.proves(one_is_gone=True):
+            sampled = all(part.sample for part in gone + heirs)
+            evidence = Evidence().add_samples(gone, heirs) if sampled else totals
+            if exact or evidence.proves_nearly_all:
                 _link((part, heir) for part in gone for heir in heirs)
                 review.proven.update(gone)
                 return []
-            if evidence is totals and evidence.suggests:
+            if not sampled and totals.suggests:
                 doubts.append((gone[0], heirs[0]))
     return doubts

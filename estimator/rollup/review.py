@@ -65,9 +65,9 @@ class Review:
                 self.left.append(part)
         files = {part.file for part in self.present}
         self.rewritten = {part for part in self.left + self.ghosts if part.file in files}
-        unjudged = {part.file for part in self.unjudged}
         for part in self.present:
-            part.heirs -= unjudged
+            part.heirs -= {other.file for other in self.unjudged}
+            part.copiers -= {other.file for other in self.fresh}
         self.parts = sorted(self.ghosts + self.left + self.present, key=self.age)
 
     def _take(self, part: Part, earlier: Part | None, judge_again: bool) -> None:
@@ -80,7 +80,8 @@ class Review:
             self.present.append(earlier)
             return
         if earlier and earlier.alike(part):
-            part.written, part.heirs = earlier.written or part.written, earlier.heirs
+            part.written = earlier.written or part.written
+            part.heirs, part.copiers = earlier.heirs, earlier.copiers
         self.fresh.append(part)
         self.unjudged.add(part)
         self.present.append(part)
@@ -203,9 +204,10 @@ class Review:
             linked = (c for c in copies if c.file in part.heirs or part.file in c.heirs)
             if copy := next((copy for copy in linked if copy.alike(part)), None):
                 copies.remove(copy)
-                copy.heirs = (copy.heirs | part.heirs) - {part.file, copy.file}
-                for other in self.parts:
-                    other.heirs |= {copy.file} - {other.file} if part.file in other.heirs else set()
+                for other in self.parts if not part.repeated else ():
+                    if part.file in other.heirs and copy.file not in {other.file, *other.heirs}:
+                        other.heirs |= {copy.file}
+                        other.copiers |= {copy.file} if part.file in other.copiers else set()
             if copy or (part.views == 0 and part.clicks == 0):
                 self.proven.add(part)
             else:
@@ -269,14 +271,18 @@ class Review:
         cut = min(heir.first_event for heir in heirs) - part.first_event
         if cut <= 0 or any((heir.file, self.period - 1) in around.holds for heir in heirs):
             return False
-        lost = 1 - _rows(heirs) / max(part.rows_read, 1)
-        if 2 * cut < lost * (part.last_event - part.first_event):
+        in_the_cut = part.rows_read * cut / max(part.last_event - part.first_event, cut)
+        if part.rows_read - _rows(heirs) > 4 * in_the_cut + 3:
             return False  # the rows went from all over the period
         if any(heir.file in around.moved_on for heir in heirs):
             return True
         if part in self.rewritten:
             return part in self.ghosts or self.period - 1 not in around.periods
-        return not (part.repeated or set(heirs) & set(self.fresh))
+        # Only a copy that has dropped a single row has corrected it away.
+        is_copy = part.repeated or (
+            set(heirs) & set(self.fresh) and part.file not in around.extents
+        )
+        return not is_copy or _rows(heirs) < part.rows_read - 1
 
     def _may_amend(self, around: Surroundings) -> bool:
         """Whether no change could be the loss of rows, or the return of lost ones."""
@@ -305,14 +311,16 @@ def _rows(parts: Iterable[Part]) -> int:
 
 
 def _same_shape(part: Part, heirs: list[Part]) -> bool:
-    return any(heir.shape == part.shape for heir in heirs)
+    return any(heir.shape == part.shape and heir.file not in part.copiers for heir in heirs)
 
 
 def _missing(part: Part, heirs: list[Part]) -> tuple[int, int]:
-    """How many sampled rows have no heir with their time and ids, and how many could be told."""
+    """How many sampled rows the heirs neither have nor correct, and of how many that is known."""
     missing = compared = 0
     for row, (times, _) in part.sampled.rows.items():
-        held = sum(heir.sampled.moments.get(row[:2], (0, 0))[1] for heir in heirs) >= times
+        copies = sum(heir.sampled.rows.get(row, (0, 0))[0] for heir in heirs)
+        versions = sum(heir.sampled.count(row) for heir in heirs if heir.file not in part.copiers)
+        held = copies >= times or versions >= times
         if held or knows(heirs, row):
             compared += 1
             missing += not held

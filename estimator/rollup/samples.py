@@ -37,11 +37,17 @@ class Sample:
     def __init__(self, text: str | None) -> None:
         self._bound, entries = msgspec.json.decode(text or "[0,[]]", type=_Stored)
         self.rows = {entry[:3]: entry[3:5] for entry in entries}
-        self.moments = {entry[:2]: entry[2:5] for entry in entries}
+        self.moments: dict[tuple[int, int], list[Row]] = {}
+        for row in self.rows:
+            self.moments.setdefault(row[:2], []).append(row)
         self.times = {entry[0] for entry in entries}
         self._last = {
             time // 1000: (ids, time, views) for time, ids, views, _, _, more in entries if more
         }
+
+    def count(self, row: Row) -> int:
+        """The rows with its time and ids, whatever their figures."""
+        return sum(self.rows[other][0] for other in self.moments.get(row[:2], ()))
 
     def knows(self, row: Row) -> bool:
         """Whether the row would be in the sample if the part held it."""

@@ -19,7 +19,7 @@ WITH chosen AS (
 SELECT * FROM chosen
 {% else %}
 -- Only files have heirs, so this runs on DuckDB. Each row of a newer file displaces one older row
--- with the same time, slot and arm: an identical one, if there is one.
+-- with the same time, slot and arm: an identical one, or else the nearest in size.
 , named AS (
     SELECT
         *,
@@ -29,9 +29,11 @@ SELECT * FROM chosen
 ),
 
 newer AS (
-    SELECT older AS file_number, moment, content, count(*) AS copies
+    SELECT older AS file_number, moment, content, count(*) AS copies, count(*) FILTER (corrects) AS versions,
+        min(views) AS newer_views
     FROM named
-    JOIN ({{ rollup.values(heirs) }}) AS heirs (older, file_number, its_tick) USING (file_number, its_tick)
+    JOIN ({{ rollup.values(heirs) }}) AS heirs (older, file_number, its_tick, corrects)
+        USING (file_number, its_tick)
     GROUP BY ALL
 ),
 
@@ -41,11 +43,20 @@ marked AS (
         row_number() OVER (PARTITION BY file_number, moment, content) <= coalesce(copies, 0) AS is_copied
     FROM named
     LEFT JOIN newer USING (file_number, moment, content)
+),
+
+-- The newer rows that may correct one, and are no copies.
+corrections AS (
+    SELECT file_number, moment, sum(versions) AS corrected, avg(newer_views) AS newer_views
+    FROM newer
+    ANTI JOIN named USING (file_number, moment, content)
+    GROUP BY ALL
 )
 
 SELECT marked.*
 FROM marked
-LEFT JOIN (SELECT file_number, moment, sum(copies) AS displaced FROM newer GROUP BY ALL) USING (file_number, moment)
-QUALIFY row_number() OVER (PARTITION BY file_number, moment ORDER BY is_copied DESC, clicks, views)
-    > coalesce(displaced, 0)
+LEFT JOIN corrections USING (file_number, moment)
+WHERE NOT is_copied
+QUALIFY coalesce(corrected, 0)
+    < row_number() OVER (PARTITION BY file_number, moment ORDER BY abs(views - newer_views), views, clicks)
 {% endif %}

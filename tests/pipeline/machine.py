@@ -271,8 +271,10 @@ class Machine:
         held = sorted({number for name in olds for number in self.files[name]})
         self.random.shuffle(held)
         pieces = self.random.randint(1, 3)
+        # Reports are split by arm, and events anyhow.
+        dealt = {n: ord(self.truth[n].arm) if self.style == "reports" else n for n in held}
         for piece in range(pieces):
-            self.put({next(self.names): held[piece::pieces]})
+            self.put({next(self.names): [n for n in held if dealt[n] % pieces == piece]})
             if self.random.random() < 0.2:
                 self.run_only()
         for name in olds:

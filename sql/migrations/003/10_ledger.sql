@@ -3,7 +3,7 @@ ALTER TABLE parts ADD COLUMN views DOUBLE PRECISION;       -- of its usable rows
 ALTER TABLE parts ADD COLUMN clicks DOUBLE PRECISION;
 ALTER TABLE parts ADD COLUMN most_views DOUBLE PRECISION;  -- before any small corrections
 ALTER TABLE parts ADD COLUMN written DOUBLE PRECISION;     -- when its file was, in epoch seconds
-ALTER TABLE parts ADD COLUMN heirs TEXT;                   -- newer files that repeat it, as JSON
+ALTER TABLE parts ADD COLUMN heirs TEXT;                   -- {a newer file that repeats it: may it correct it}
 ALTER TABLE parts ADD COLUMN repeated BOOLEAN;             -- they hold it all, and count in its place
 ALTER TABLE parts ADD COLUMN sample TEXT;                  -- some of its rows, as JSON
 
