@@ -65,9 +65,12 @@ class Part:
         return self.spans(other.first_event) or other.spans(self.first_event)
 
     def alike(self, other: "Part") -> bool:
-        """Whether they hold the same rows, as far as totals can tell."""
-        totals = (self.shape, self.views, self.clicks) == (other.shape, other.views, other.clicks)
-        return totals or self.content == other.content
+        """Whether they hold the same rows, as far as can be told."""
+        if self.content == other.content:
+            return True
+        if (self.shape, self.views, self.clicks) != (other.shape, other.views, other.clicks):
+            return False
+        return not (self.sample and other.sample) or self.sampled.outline == other.sampled.outline
 
     def __add__(self, other: "Part") -> "Part":
         known = self.views is not None and other.views is not None
@@ -79,6 +82,7 @@ class Part:
             last_event=max(self.last_event, other.last_event),
             views=(self.views or 0) + (other.views or 0) if known else None,
             clicks=(self.clicks or 0) + (other.clicks or 0),
+            sample=None,
         )
 
     def as_row(self) -> dict[str, object]:

@@ -230,6 +230,8 @@ class Recount:
             part.file in self._findings.present for part in self.reviews[held].lost
         ):
             return None
-        refilled = any(review.lost and review.regained for review in reviews)
-        went_on = any(held < period < self._request.future for period in changed)
+        refilled = any(review.had_ghosts and review.regained for review in reviews)
+        went_on = any(
+            held < period < self._request.future for period in changed - self._views.keys()
+        )
         return None if went_on and not refilled else held

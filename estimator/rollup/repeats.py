@@ -32,10 +32,14 @@ def find_heirs(reviews: Collection[Review], overlap: str | None, *, by_id: bool)
             doubts += _judge_mixtures(review) if overlap is None else []
         doubts += _settle_cases(candidates, {file for part in before for file in part.heirs})
     for review in shared:
+        for part, files in review.former_heirs.items():
+            part.copiers |= files - part.heirs
+            part.heirs |= files
         _pass_on(review)
         for part in review.parts if overlap is None else ():
-            new = [heir for heir in review.heirs(part) if heir.file not in before[part]]
-            part.copiers |= {heir.file for heir in new if _only_copies(review, part, heir)}
+            for heir in sorted(review.heirs(part), key=review.age):
+                if heir.file not in before[part] and _only_copies(review, part, heir):
+                    part.copiers |= {heir.file}
     for older, newer in doubts if overlap is None and not by_id else ():
         if newer.file not in older.heirs:
             raise SettingsError(
@@ -76,8 +80,9 @@ def _only_copies(review: Review, part: Part, heir: Part) -> bool:
     third = [
         other.sampled.rows
         for other in (review.distinct if clashes else ())
-        if other is not heir
-        and (other.file not in part.heirs - part.copiers or other.shape != part.shape)
+        if review.age(other) < review.age(heir)
+        and other.file not in part.heirs - part.copiers
+        and part.file not in other.heirs - other.copiers
     ]
     return bool(clashes) and all(any(row in rows for rows in third) for row in clashes)
 
@@ -95,7 +100,7 @@ def _judge_files(reviews: list[Review], overlap: str | None) -> list[_Case]:
         for part in review.parts:
             places[_version(review, part)].setdefault(review, []).append(part)
     cases = []
-    for files in sorted({files for review in reviews for files in _likely_pairs(review)}):
+    for files in sorted({files for review in reviews for files in _likely_pairs(review, overlap)}):
         first, second = (places[file] for file in files)
         pairs = [
             (review, older, newer)
@@ -136,10 +141,10 @@ def _version(review: Review, part: Part) -> _Version:
     return part.file, part.purged, part in review.left
 
 
-def _likely_pairs(review: Review) -> Iterator[tuple[_Version, ...]]:
+def _likely_pairs(review: Review, overlap: str | None) -> Iterator[tuple[_Version, ...]]:
     """Files that have something in common. Each meets only the next one that has the same."""
     holders = defaultdict(list)
-    for part in review.parts:
+    for part in review.left + review.fresh if overlap == "add" else review.parts:
         marks: list[object] = [part.content, part.shape, part.first_event, -part.last_event]
         marks += [(row, times) for row, (times, _) in part.sampled.rows.items()]
         marks += [row[:2] for row in part.sampled.rows if row[2] > 1]
@@ -188,9 +193,11 @@ def _ingredients(part: Part, others: list[Part]) -> tuple[list[Part], list[Part]
         copies = {
             other: other.sampled.rows[row][0] for other in others if row in other.sampled.rows
         }
-        equal = [other for other in copies if copies[other] == times]
+        enough = [other for other in copies if copies[other] >= times]
         held.update(copies.keys())
-        needed.update(copies.keys() if sum(copies.values()) == times else equal * (len(equal) == 1))
+        needed.update(
+            copies.keys() if sum(copies.values()) == times else enough * (len(enough) == 1)
+        )
     unseen = [
         other
         for other in others

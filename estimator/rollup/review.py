@@ -65,9 +65,11 @@ class Review:
                 self.left.append(part)
         files = {part.file for part in self.present}
         self.rewritten = {part for part in self.left + self.ghosts if part.file in files}
+        # A rewritten heir is judged anew, though the rows that it has copied stay copies.
+        fresh, unjudged = ({part.file for part in parts} for parts in (self.fresh, self.unjudged))
+        self.former_heirs = {part: part.heirs & fresh for part in self.present}
         for part in self.present:
-            part.heirs -= {other.file for other in self.unjudged}
-            part.copiers -= {other.file for other in self.fresh}
+            part.heirs, part.copiers = part.heirs - unjudged, part.copiers - fresh
         self.parts = sorted(self.ghosts + self.left + self.present, key=self.age)
 
     def _take(self, part: Part, earlier: Part | None, judge_again: bool) -> None:
@@ -118,10 +120,12 @@ class Review:
 
     def decide(self, around: Surroundings, *, asked: bool) -> Action:
         gone = self._without_copied()
-        for part in self.present:
-            heirs = self.heirs(part) or [other for other in gone if other.file in part.heirs]
-            part.repeated = not around.by_id and self._holds_all(heirs, part, around)
         self.lost = [part for part in gone if not self._is_accounted_for(part, gone, around)]
+        for part in self.present:
+            heirs = [other for other in self.present + self.lost if other.file in part.heirs]
+            heirs = [heir for heir in heirs if self.age(heir) > self.age(part)]
+            part.heirs = frozenset(heir.file for heir in heirs)
+            part.repeated = not around.by_id and self._holds_all(heirs, part, around)
         files = {part.file for part in self.present + self.lost}
         for part in self.parts:
             for heir in self.heirs(part) if part in gone and part not in self.lost else ():
@@ -204,15 +208,21 @@ class Review:
             linked = (c for c in copies if c.file in part.heirs or part.file in c.heirs)
             if copy := next((copy for copy in linked if copy.alike(part)), None):
                 copies.remove(copy)
-                for other in self.parts if not part.repeated else ():
-                    if part.file in other.heirs and copy.file not in {other.file, *other.heirs}:
-                        other.heirs |= {copy.file}
-                        other.copiers |= {copy.file} if part.file in other.copiers else set()
+                self._succeed(part, copy)
             if copy or (part.views == 0 and part.clicks == 0):
                 self.proven.add(part)
             else:
                 gone.append(part)
         return gone
+
+    def _succeed(self, part: Part, copy: Part) -> None:
+        """An older copy takes the place of a newer one that is gone."""
+        if self.age(copy) < self.age(part):
+            copy.written, copy.heirs, copy.copiers = part.written, part.heirs, part.copiers
+            for other in self.parts:
+                if part.file in other.heirs and copy.file not in {other.file, *other.heirs}:
+                    other.heirs |= {copy.file}
+                    other.copiers |= {copy.file} if part.file in other.copiers else set()
 
     def _is_accounted_for(self, part: Part, gone: list[Part], around: Surroundings) -> bool:
         """Whether to try a recount without it. The audit guards all but the `proven`."""
@@ -320,7 +330,7 @@ def _missing(part: Part, heirs: list[Part]) -> tuple[int, int]:
     for row, (times, _) in part.sampled.rows.items():
         copies = sum(heir.sampled.rows.get(row, (0, 0))[0] for heir in heirs)
         versions = sum(heir.sampled.count(row) for heir in heirs if heir.file not in part.copiers)
-        held = copies >= times or versions >= times
+        held = copies >= times or versions >= part.sampled.count(row)
         if held or knows(heirs, row):
             compared += 1
             missing += not held

@@ -45,6 +45,11 @@ class Sample:
             time // 1000: (ids, time, views) for time, ids, views, _, _, more in entries if more
         }
 
+    @property
+    def outline(self) -> set[tuple[object, ...]]:
+        """The rows, without the fractions of their seconds."""
+        return {(row[0] // 1000, *row[1:], clicks) for row, (_, clicks) in self.rows.items()}
+
     def count(self, row: Row) -> int:
         """The rows with its time and ids, whatever their figures."""
         return sum(self.rows[other][0] for other in self.moments.get(row[:2], ()))

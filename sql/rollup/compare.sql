@@ -67,8 +67,7 @@ SELECT
     CAST(sum(CASE WHEN role = 'old' THEN views ELSE 0 END) AS BIGINT) AS old_views,
     sum(CASE WHEN role = 'old' THEN clicks ELSE 0 END) AS old_clicks,
     sum(CASE WHEN role = 'old' THEN spread ELSE 0 END) AS old_spread,
-    bool_or(role = 'now') OR sum(sign) > 0 OR sum(sign * views) > 0 OR abs(sum(sign * clicks)) > 1e-9
-        AS in_new,
+    sum(sign) > 0 OR sum(sign * views) > 0 OR abs(sum(sign * clicks)) > 1e-9 AS in_new,
     CAST(greatest(sum(sign * views), 0) AS BIGINT) AS new_views,
     {% if shape.takes_rewards %}
     sum(sign * clicks) AS new_clicks,

@@ -118,7 +118,7 @@ class Machine:
                 sizes = chance.randint(200, 5000), chance.randint(0, 90)
                 rows.append(Row(hour(at), slot, arm, *sizes, ""))
                 continue
-            for _ in range(chance.randint(1, 4)):
+            for _ in range(chance.randint(2, 7)):
                 second = chance.uniform(0, 3599)
                 time = hour(at) + timedelta(
                     seconds=int(second) if self.style == "seconds" else second
@@ -236,7 +236,9 @@ class Machine:
         """One name holds each new batch in turn, perhaps with the end of the one before."""
         if self.may_purge:
             name = "events/latest.csv"
-            tail = self.files.get(name, [])[-self.random.choice([6, 12]) :]
+            tail = self.files.get(name, [])[
+                -self.random.choice([6, 12] if self.style == "reports" else [12, 20]) :
+            ]
             held = (tail if self.random.random() < 0.5 else []) + self.make("eu", self.next_hours())
             self.lose({name: held})
 

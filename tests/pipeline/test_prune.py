@@ -50,12 +50,21 @@ def test_the_live_and_the_held_run_are_never_pruned(project, set_clock):
 @pytest.mark.usefixtures("four_days")
 def test_counts_are_pruned_only_on_request_and_stay_pruned(project):
     project.cli("prune", "--counts-before", "2024-03-03")
-    project.write("events/late.csv", traffic([5]))
+    project.write("events/late.csv", late := [(hour(5), "x", "a", 7, 1)])
     project.write("events/1.csv", traffic(range(96)))
     project.run()
     assert_sums(project, count(traffic(range(48, 96))))
     project.cli("rebuild")
-    assert_sums(project, count(traffic([*range(96), 5])))
+    assert_sums(project, count(traffic(range(96)) + late))
+
+
+@pytest.mark.usefixtures("four_days")
+def test_a_mistyped_year_prunes_nothing(project):
+    result = project.cli("prune", "--counts-before", "2042-03-03")
+    assert (result.exit_code, "would delete every count" in result.stderr) == (2, True)
+    assert project.counts() == count(traffic(range(96)))
+    assert project.cli("prune", "--counts-before", "2042-03-03", "--force").exit_code == 0
+    assert project.counts() == {}
 
 
 @pytest.mark.parametrize("project", ["postgresql"], indirect=True)

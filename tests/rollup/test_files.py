@@ -5,8 +5,10 @@ from datetime import timedelta
 
 import pytest
 
+from estimator import HeldError
 from tests.pipeline.reference import assert_sums, count
-from tests.project import hour
+from tests.project import Project, hour
+from tests.rollup.sources import accept, events, settle
 
 
 @pytest.fixture
@@ -14,22 +16,6 @@ def project(duckdb_project):
     """What becomes of a file is decided in Python; the state machine covers both engines."""
     duckdb_project.configure(model={"discount": 0.9})
     return duckdb_project
-
-
-def events(first, last, step=20, arm="a", views=10):
-    """A row every `step` minutes, from one hour up to another."""
-    minutes = range(round(first * 60), round(last * 60), step)
-    return [(hour(0) + timedelta(minutes=minute), "x", arm, views, 1) for minute in minutes]
-
-
-def settle(project, **files):
-    """Write each file, or delete it if it is None, and run."""
-    for name, rows in files.items():
-        if rows is None:
-            (project.folder / f"events/{name}.csv").unlink()
-        else:
-            project.write(f"events/{name}.csv", rows)
-    return project.run()
 
 
 def test_only_new_and_changed_files_are_read(project):
@@ -42,21 +28,105 @@ def test_only_new_and_changed_files_are_read(project):
     assert_sums(project, count(events(0, 4) + late))
 
 
-@pytest.mark.parametrize(
-    "corrected",
-    [events(0, 2, views=3), events(0, 2, arm="b"), events(0.1, 0.5), events(0, 1)],
-    ids=["lower", "another arm", "other times", "a period less"],
-)
-def test_a_rewritten_file_replaces_what_it_held(project, corrected):
+CORRECTIONS = {
+    "no clicks": [(*row[:4], 0) for row in events(0, 2)],
+    "more views": events(0, 2, views=30),
+    "a sliver fewer": [(*row[:3], 9 if row[0].minute == 20 else 10, 1) for row in events(0, 2)],
+    "fewer rows": events(0, 2, step=60, views=30),
+}
+LOSSES = {
+    "lower": events(0, 2, views=3),
+    "another arm": events(0, 2, arm="b"),
+    "cut short": events(0, 1.5),
+    "a period less": events(0, 1),
+    "emptied": [],
+}
+
+
+@pytest.mark.parametrize("change", CORRECTIONS)
+def test_a_corrected_file_replaces_what_it_held(project, change):
     settle(project, a=events(0, 2), b=events(2, 4))
-    settle(project, a=corrected)
-    assert_sums(project, count(corrected + events(2, 4)))
+    settle(project, a=CORRECTIONS[change])
+    assert_sums(project, count(CORRECTIONS[change] + events(2, 4)))
+
+
+@pytest.mark.parametrize("change", LOSSES)
+def test_a_rewriting_that_takes_views_away_waits_for_the_command_that_status_names(project, change):
+    settle(project, old=events(-3, 0), a=events(0, 2), b=events(2, 4))
+    settle(project, old=None)
+    assert "Kept the counts" in settle(project, a=LOSSES[change]).notes[-1]
+    assert project.counts() == count(events(-3, 4))
+    assert project.cli("rebuild").exit_code == 0
+    assert_sums(project, count(events(-3, 4)))
+    accept(project)
+    # Where the loss follows straight on a purge, the two cannot be told apart.
+    purged = events(-3, 0) if change in ("cut short", "a period less") else []
+    assert project.counts() == count(purged + LOSSES[change] + events(2, 4))
+
+
+def test_small_cuts_do_not_add_up_to_a_large_one(project):
+    for views in (1000, 970, 940, 910):
+        settle(project, a=events(0, 1, views=views), b=events(1, 2))
+    assert project.counts() == count(events(0, 1, views=970) + events(1, 2))
+
+
+def test_a_file_caught_half_written_holds_the_allocation_until_it_is_whole(project):
+    def report(hours):
+        return events(0, hours) + events(0, hours, arm="b")
+
+    settle(project, a=report(4))
+    before = project.rows("allocation", "run_id", "share")
+    for rows in (0, 14, 18):
+        with pytest.raises(HeldError, match="half loaded"):
+            settle(project, a=report(5)[:rows])
+        assert project.rows("allocation", "run_id", "share") == before
+    assert settle(project, a=report(5)).status == "published"
+    assert_sums(project, count(report(5)))
+
+
+def test_a_file_overwritten_each_day_keeps_each_day(project):
+    settle(project, history=events(0, 1, step=60))
+    for at in (1, 2, 3):
+        assert settle(project, yesterday=events(at, at + 1, step=60)).status == "published"
+    assert_sums(project, count(events(0, 4, step=60)))
+
+
+@pytest.mark.parametrize("run_between", [False, True])
+def test_a_producer_adds_to_one_that_was_deleted_and_can_still_be_corrected(project, run_between):
+    eu, us = events(0, 2, step=60, views=700), events(0, 2, step=60, views=1000)
+    settle(project, eu=eu)
+    if run_between:
+        settle(project, eu=None)
+        settle(project, us=us)
+    else:
+        settle(project, eu=None, us=us)
+    assert_sums(project, count(eu + us))
+    settle(project, us=(corrected := [(*row[:3], 990, 0) for row in us]))
+    assert_sums(project, count(eu + corrected))
+
+
+def test_rewards_keep_their_spread_beside_a_purge(project, tmp_path_factory):
+    def rows(first, rewards):
+        return [(hour(first + at / 100), "x", "a", 1, r) for at, r in enumerate(rewards)]
+
+    clean = Project(tmp_path_factory.mktemp("clean"))
+    for bandit in (project, clean):
+        model = {"family": "normal_unknown_variance", "discount": 0.9}
+        bandit.configure({"clicks": None, "reward": "clicks"}, model=model)
+    settle(project, a=rows(0, [1, 5, -2]), b=rows(0.5, [7, 7, 0]))
+    settle(project, a=None)
+    settle(project, b=rows(0.5, [7, -9, 0, 4]))
+    settle(clean, all=rows(0, [1, 5, -2]) + rows(0.5, [7, -9, 0, 4]))
+    ((*found,),), ((*expected,),) = (
+        bandit.rows("counts", "views", "clicks", "spread") for bandit in (project, clean)
+    )
+    assert found == pytest.approx(expected)
 
 
 def test_hundreds_of_renamed_files_count_once(project):
     rows = events(0, 1, step=1)
     for number in range(300):
-        project.write(f"events/{number}.csv", [(*rows[number % 60][:3], number + 1, 0)])
+        project.write(f"events/{number}.csv", [(rows[number % 60][0], "x", number // 60, 9, 0)])
     project.run()
     before = project.counts()
     shutil.move(project.folder / "events", project.folder / "archive")
@@ -134,11 +204,11 @@ def test_compaction_beside_a_purge_does_not_double(project):
     assert_sums(project, count(first + second))
 
 
-def test_restored_files_count_once_and_let_a_correction_in(project):
+def test_restored_files_count_once(project):
     first, second = events(0, 1.5, step=10), events(1.5, 3, step=10)
     settle(project, a=first, b=second)
     settle(project, a=None)
-    settle(project, b=(corrected := second[:1] + second[2:]))
+    settle(project, b=(corrected := [(*row[:4], 0) for row in second]))
     settle(project, restored=first)
     assert_sums(project, count(first + corrected))
 
@@ -169,8 +239,7 @@ def test_a_rolling_export_keeps_what_it_drops(project, older):
 def test_a_window_shorter_than_the_period_never_counts_its_overlap_twice(project):
     settle(project, rolling=events(0, 0.5, step=5))
     settle(project, rolling=events(0.25, 0.75, step=5))
-    ((views, _),) = project.counts().values()
-    assert 60 <= views <= 90
+    assert project.counts() == count(events(0, 0.75, step=5))
 
 
 def test_a_copy_that_drops_fractions_of_seconds_counts_once(project):

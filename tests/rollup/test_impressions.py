@@ -61,6 +61,28 @@ def test_a_click_past_the_window_does_not_count(project, deliver):
     assert by_hour(project) == {0: (2, 1)}
 
 
+@pytest.mark.parametrize(
+    ("views", "counted"),
+    [((0, 192), (0, 192)), ((0, 100, 200), (0,)), ((192, 0), (0, 192)), ((200, 0, 100), (0,))],
+)
+def test_runs_and_a_rebuild_agree_about_redeliveries(project, deliver, views, counted):
+    for at in views:
+        deliver((at, "view", "1"), (at, "click", "1"))
+    assert by_hour(project) == dict.fromkeys(counted, (1, 1))
+    assert project.cli("rebuild").exit_code == 0
+    assert by_hour(project) == dict.fromkeys(counted, (1, 1))
+
+
+def test_a_new_file_adds_to_a_deleted_one_unless_it_has_the_same_ids(project):
+    project.configure(MAPPING | {"impression": "id"})
+    for name, ids in (("eu", "abc"), ("us", "def"), ("eu again", "abc")):
+        rows = [(hour(0), "x", "a", "view", each) for each in ids]
+        path = project.write(f"events/{name}.csv", rows, COLUMNS)
+        project.run()
+        path.unlink()
+    assert by_hour(project) == {0: (6, 0)}
+
+
 def test_purged_clicks_stay_counted(project):
     project.configure(MAPPING | {"impression": "id"})
     project.write("events/views.csv", [(hour(0), "x", "a", "view", "1")], COLUMNS)

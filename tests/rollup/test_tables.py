@@ -7,6 +7,7 @@ import pytest
 from estimator.storage import Database
 from tests.pipeline.reference import assert_sums, count
 from tests.project import TABLE, hour
+from tests.rollup.sources import accept
 
 MINUTE = timedelta(minutes=1)
 
@@ -60,11 +61,99 @@ def test_a_purge_in_mid_period_is_reported_and_erases_nothing(project, loaded):
     for command in (["run"], ["nightly"], ["restate", "--from", "2024-01-01"], ["rebuild"]):
         assert "Kept the counts" in project.cli(*command).stderr
         assert_sums(project, count(loaded))
-    delete(project, hour(71), hour(72))
+    accept(project)
+    assert project.counts() == count(events([70], [40]) + events(range(71, 100)))
+
+
+PURGES = {
+    "a stray row stays": "ts > '2024-03-01 00:00Z'",
+    "clicked rows stay": "clicks = 0",
+    "one small arm goes": "arm = 'rare'",
+}
+
+
+@pytest.mark.parametrize("purge", PURGES)
+def test_a_partial_purge_erases_nothing(project, purge):
+    project.configure(TABLE, model={"discount": 0.9})
+    sizes = [(0, "a", 1, 1), (9, "a", 200, 0), (30, "rare", 1, 0), (50, "b", 100, 0)]
+    rows = [(hour(at) + m * MINUTE, "x", *rest) for at in range(20) for m, *rest in sizes]
+    project.load(rows)
     project.run()
-    assert_sums(project, count(events(at for at in range(100) if at != 71)))
-    assert project.cli("rebuild", "--force").exit_code == 0
-    assert_sums(project, count(events([70], [40]) + events(range(72, 100))))
+    project.sql(f"DELETE FROM events WHERE ts < '{hour(12)}' AND {PURGES[purge]}")
+    assert project.cli("nightly").exit_code == 0
+    assert_sums(project, count(rows))
+    status = project.cli("status")
+    assert (status.exit_code, "12 periods, the first at 2024-03-01 00:00" in status.stdout) == (
+        0,
+        True,
+    )
+
+
+def test_scattered_deletions_are_corrections(project):
+    project.configure(TABLE, model={"discount": 0.9})
+    rows = [
+        (hour(at) + timedelta(seconds=9 * n), "x", f"arm {n % 40}", 1, int(n % 7 == 0))
+        for at in range(3)
+        for n in range(400)
+    ]
+    project.load(rows)
+    project.run()
+    bots = ", ".join(f"'{row[0]}'" for row in rows[::41])
+    project.sql(f"DELETE FROM events WHERE ts IN ({bots})")
+    project.run()
+    assert_sums(project, count(set(rows) - set(rows[::41])))
+
+
+def test_retention_by_the_minute_does_not_wear_a_period_down(project):
+    project.configure(TABLE, model={"discount": 0.9})
+    project.load(rows := events(range(3), range(60)))
+    project.run()
+    for minutes in (1, 2, 61, 62):
+        delete(project, hour(0), hour(0) + minutes * MINUTE)
+        project.run()
+    assert_sums(project, count(rows))
+
+
+def test_late_rows_add_to_a_purged_period(project, loaded):
+    delete(project, hour(0), hour(70))
+    project.load(late := events([60], [50]))
+    project.run()
+    project.load(among_the_purged := [(hour(61) + 7 * MINUTE, "x", "a", 1, 1)])
+    project.run()
+    assert project.cli("rebuild").exit_code == 0
+    assert_sums(project, count(loaded + late + among_the_purged))
+
+
+def test_a_period_that_lost_one_arm_takes_the_others_corrections(project):
+    project.configure(TABLE, model={"discount": 0.9})
+    project.load(events(range(4)) + events(range(4), arm="b"))
+    project.run()
+    project.sql(f"DELETE FROM events WHERE arm = 'b' AND ts < '{hour(3)}'")
+    project.run()
+    project.sql("UPDATE events SET clicks = 0 WHERE arm = 'a'")
+    project.run()
+    unclicked = [(*row[:4], 0) for row in events(range(4))]
+    assert_sums(project, count(unclicked + events(range(4), arm="b")))
+
+
+def test_a_hold_ends_when_the_source_goes_on_without_the_lost_rows(project):
+    project.configure(TABLE, model={"discount": 0.9})
+    project.load(rows := events(range(4)) + events(range(4), arm="b"))
+    project.run()
+    project.sql("DELETE FROM events WHERE arm = 'b'")
+    assert project.cli("run").exit_code == 1
+    project.load(events([4]))
+    assert project.run().status == "published"
+    assert_sums(project, count(rows + events([4])))
+
+
+def test_a_table_that_is_drained_after_each_run_is_not_held(project):
+    project.configure(TABLE, model={"discount": 0.9})
+    for at in range(3):
+        project.load(events([at]))
+        assert project.run().status == "published"
+        project.sql("DELETE FROM events")
+    assert_sums(project, count(events(range(3))))
 
 
 @pytest.mark.parametrize("straggler", [0, 30, -400_000])
@@ -77,24 +166,39 @@ def test_an_old_row_that_arrives_after_a_purge_does_not_hide_it(project, loaded,
     assert project.counts().items() >= count(loaded).items()
 
 
-def test_late_rows_in_the_first_period_do_not_block_a_correction(project):
-    project.configure(TABLE, model={"discount": 0.9})
-    project.load(events(range(3), [20, 30]))
+@pytest.mark.parametrize("order", ["ts", "arm, ts", "clicks, arm"])
+def test_a_table_in_mid_reload_keeps_its_counts_and_its_allocation(project, order):
+    def traffic(hours):
+        return events(hours) + [(*row[:4], 3) for row in events(hours, arm="b")]
+
+    project.configure(TABLE, model={"discount": 0.99})
+    project.load(traffic(range(60)))
     project.run()
-    project.load(events([0], [10, 40]))
-    delete(project, hour(1), hour(1) + 25 * MINUTE)
-    project.run()
-    expected = events([0], [10, 20, 30, 40]) + events([1], [30]) + events([2], [20, 30])
-    assert_sums(project, count(expected))
+    before = project.rows("allocation", "run_id", "share")
+    project.load(traffic(range(61)), "reloaded")
+    for rows, command in ((0, "run"), (30, "nightly"), (200, "run"), (300, "run")):
+        project.sql(
+            f"DELETE FROM events; INSERT INTO events SELECT * FROM reloaded ORDER BY {order} "
+            f"LIMIT {rows}"
+        )
+        result = project.cli(command)
+        assert (result.exit_code, "half loaded" in result.stderr) == (1, True)
+        assert project.counts().items() >= count(traffic(range(60))).items()
+        assert project.rows("allocation", "run_id", "share") == before
+    status = project.cli("status")
+    assert (status.exit_code, "--force" in status.stdout) == (1, True)
+    project.sql("DELETE FROM events; INSERT INTO events SELECT * FROM reloaded")
+    assert project.run().status == "published"
+    assert project.cli("nightly").exit_code == 0
+    assert_sums(project, count(traffic(range(61))))
+    assert "every row that was counted" in project.cli("status").stdout
 
 
-def test_a_table_that_is_emptied_and_loaded_again_counts_once(project, loaded):
-    project.sql("DELETE FROM events")
-    project.run()
-    assert_sums(project, count(loaded))
-    project.load(loaded + events([100]))
-    project.run()
-    assert_sums(project, count(loaded + events([100])))
+def test_the_command_that_status_names_ends_a_hold(project, loaded):
+    delete(project, hour(98), hour(100))
+    assert project.cli("run").exit_code == 1
+    accept(project)
+    assert_sums(project, count(events(range(98))))
 
 
 def test_a_new_period_length_is_refused_after_an_unnoticed_purge(project, loaded):
@@ -117,7 +221,7 @@ def test_a_reload_does_not_make_old_rejected_rows_look_new(project):
         project.load(rows)
         assert project.run().status == "published"
         project.sql("DELETE FROM events")
-        project.run()
+        assert project.cli("run").exit_code == 1
 
 
 def test_a_query_is_a_source(project):
