@@ -1,6 +1,7 @@
 """Whether a source that is named or found differently is still the one that was counted."""
 
 import os
+from itertools import dropwhile
 
 import xxhash
 
@@ -46,10 +47,12 @@ def counts_the_same(tallier: Tallier, closed_before: int) -> bool:
         cells.picked(tallier, {"now": picks_of(tallied, periods)}),
         cells.compared(tallier, periods, replaced=periods) as audit,
     ):
-        views = [(row.old_views, row.new_views) for row in audit]
-        clicks = [(row.old_clicks, row.new_clicks) for row in audit]
+        # Retention may have reached the oldest of them since the last run.
+        audit = list(dropwhile(lambda row: row.falls, sorted(audit, key=lambda row: row.period)))
+    views = [(row.old_views, row.new_views) for row in audit]
+    clicks = [(row.old_clicks, row.new_clicks) for row in audit]
     return (
-        2 * sum(row.changes for row in audit) <= len(audit)
+        2 * sum(not row.changes for row in audit) >= len(periods)
         and not any(row.falls for row in audit)
         and all(
             is_sliver(sum(abs(new - old) for old, new in sums), sum(abs(old) for old, _ in sums))

@@ -32,10 +32,10 @@ def find_heirs(reviews: Collection[Review], overlap: str | None, *, by_id: bool)
             doubts += _judge_mixtures(review) if overlap is None else []
         doubts += _settle_cases(candidates, {file for part in before for file in part.heirs})
     for review in shared:
+        _pass_on(review)
         for part, files in review.former_heirs.items():
             part.copiers |= files - part.heirs
             part.heirs |= files
-        _pass_on(review)
         for part in review.parts if overlap is None else ():
             for heir in sorted(review.heirs(part), key=review.age):
                 if heir.file not in before[part] and _only_copies(review, part, heir):
@@ -143,13 +143,15 @@ def _version(review: Review, part: Part) -> _Version:
 
 def _likely_pairs(review: Review, overlap: str | None) -> Iterator[tuple[_Version, ...]]:
     """Files that have something in common. Each meets only the next one that has the same."""
-    holders = defaultdict(list)
+    holders: dict[object, list[_Version]] = defaultdict(list)
     for part in review.left + review.fresh if overlap == "add" else review.parts:
         marks: list[object] = [part.content, part.shape, part.first_event, -part.last_event]
         marks += [(row, times) for row, (times, _) in part.sampled.rows.items()]
         marks += [row[:2] for row in part.sampled.rows if row[2] > 1]
         for mark in marks:
             holders[mark].append(_version(review, part))
+    for part, heirs in review.former_heirs.items():
+        holders |= {(part, file): [_version(review, part), (file, False, False)] for file in heirs}
     for files in holders.values():
         yield from (tuple(sorted(pair)) for pair in pairwise(files) if pair[0][0] != pair[1][0])
 

@@ -55,6 +55,7 @@ class Review:
         self.proven: set[Part] = set()  # gone, and known to live on in other files
         self.lost: list[Part] = []  # gone, and not accounted for
         self._counted = _contents(part for part in stored if not part.purged)
+        self._repeated = {part for part in stored if part.repeated}
         self._earlier = {part.file: part for part in stored if not part.purged}
         self.present = [part for file, part in self._earlier.items() if file not in looked_at]
         for part in found:
@@ -175,7 +176,9 @@ class Review:
         for part in self.present:
             whole = part.first_event, part.last_event
             if part not in self.fresh:
-                if not part.repeated or set(self.heirs(part)) & set(self.fresh):
+                # One that has just given way to newer files stands for what was counted of it.
+                kept = part in self._repeated or any(p.file in part.heirs for p in self.lost)
+                if not (part.repeated and kept):
                     known[part] = [whole]
             elif not part.repeated:
                 linked = [

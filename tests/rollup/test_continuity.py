@@ -116,7 +116,11 @@ def test_a_second_bandit_is_refused_the_first_ones_schema(project, tmp_path_fact
 
 def test_a_table_in_another_database_must_hold_the_same_events(duckdb_project):
     project = duckdb_project
-    for name, rows in (("first", ROWS), ("copy", ROWS + events(60, 61)), ("other", events(0, 70))):
+    for name, rows in (
+        ("first", ROWS),
+        ("copy", ROWS + events(60, 61)),
+        ("other", events(0, 70, views=17)),
+    ):
         Project(project.folder, f"duckdb:///{name}.duckdb").load(rows)
     for name, status in (("first", 0), ("copy", 0), ("other", 2)):
         project.configure(TABLE | {"database": f"duckdb:///{name}.duckdb"})

@@ -14,7 +14,7 @@ MAPPING = {"views": {"sql": "action = 'view'"}, "clicks": {"sql": "action = 'cli
 def deliver(request, project):
     """Gives a function that adds (hour, action, id) rows and runs."""
     table, batches = request.param == "table", []
-    project.configure((TABLE if table else {}) | MAPPING | {"impression": "id"})
+    project.configure((TABLE if table else {}) | MAPPING | {"impression": "id", "look_back": "9d"})
 
     def add(*batch):
         rows = [(hour(at), "x", "a", action, name) for at, action, name in batch]

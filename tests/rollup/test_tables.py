@@ -66,7 +66,7 @@ def test_a_purge_in_mid_period_is_reported_and_erases_nothing(project, loaded):
 
 
 PURGES = {
-    "a stray row stays": "ts > '2024-03-01 00:00Z'",
+    "a stray row stays": "ts > '2024-03-01 00:00:00+00'",
     "clicked rows stay": "clicks = 0",
     "one small arm goes": "arm = 'rare'",
 }
