@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import reduce
+from itertools import islice
 from math import log, pi
 from operator import add
 
@@ -59,7 +60,9 @@ class Evidence:
         enough = SUSPECT if self.agreement >= 0.5 else LIKELY + 1
         return self.weight >= enough or self.shared + self.close >= 0.75 * max(self.compared, 1)
 
-    def add_samples(self, ours: Sequence[Part], theirs: Sequence[Part]) -> "Evidence":
+    def add_samples(
+        self, ours: Sequence[Part], theirs: Sequence[Part], most: int | None = None
+    ) -> "Evidence":
         """Look for each sampled row of `ours`, taken together, in `theirs`."""
         rows: dict[Row, tuple[int, float]] = {}
         for part in ours:
@@ -67,7 +70,7 @@ class Evidence:
                 before = rows.get(row, (0, 0.0))
                 rows[row] = before[0] + times, before[1] + clicks
         found, clashes, at_stake = [], 0, self.shared + self.close
-        for row, (times, clicks) in rows.items():
+        for row, (times, clicks) in islice(rows.items(), most):
             others = [part for part in theirs if part.spans(row[0] // 1000)]
             copies = [part.sampled.rows[row] for part in others if row in part.sampled.rows]
             if len(copies) > 1:

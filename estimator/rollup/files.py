@@ -7,7 +7,7 @@ from functools import partial
 from itertools import pairwise
 from math import ceil
 
-from estimator.rollup.ledger import Part, PartKey, read_parts, spans
+from estimator.rollup.ledger import Part, PartKey, by_period, read_parts, spans
 from estimator.rollup.reading import Findings, Request
 from estimator.rollup.review import Review
 from estimator.rollup.samples import RANKS, SAMPLE_ROWS, pack
@@ -17,9 +17,10 @@ from estimator.settings import Settings
 from estimator.sources import SourceFile, file_events, list_files
 from estimator.storage import Database, Sql
 
-# A sample takes a second pass. Up to this many rows in a run, every file gets one.
+# A sample takes a second pass. In a run of up to this many rows, the newest periods get one anyway.
 ALWAYS_SAMPLED_ROWS = 500_000
-_PERIODS_SAMPLED = 4  # of those that the same larger files share
+_ALWAYS_SAMPLED_PERIODS = 400
+_PERIODS_SAMPLED = 4  # of the others that the same files share
 
 
 class Folder:
@@ -40,17 +41,17 @@ class Folder:
     def look(self, tallier: Tallier, request: Request, progress: Callable[[str], None]) -> Findings:
         database, survey = tallier.database, Survey()
         progress(f"Reading {len(self.changed):,} file{'' if len(self.changed) == 1 else 's'}")
+        moved = self.changed | self.missing
+        stale = read_parts(database, files=sorted(moved))
         if self.changed:
             written = {name: _written(self.present[name]) for name in self.changed}
             read = tallier.survey if tallier.settings.source.impression else tallier.tally
             with self._events(tallier, [(name, None) for name in self.changed]) as (events, files):
                 survey = read(events, files)
                 if sum(part.rows_read for part in survey.parts.values()) <= ALWAYS_SAMPLED_ROWS:
-                    _sample(tallier, events, files, survey.parts.values(), ())
+                    _sample(tallier, events, files, _newest_unsampled(survey, stale))
             for part in survey.parts.values():
                 part.written = written[part.file]
-        moved = self.changed | self.missing
-        stale = read_parts(database, files=sorted(moved))
         if request.reread:
             stale += [part for part in read_parts(database, since=request.since) if part.purged]
         database.execute("ledger/forget_files", files=sorted(moved))
@@ -69,7 +70,7 @@ class Folder:
                     wanted += [part for part in review.present if not part.sample]
         if wanted:
             with self._events(tallier, [part.key for part in wanted]) as (events, names):
-                _sample(tallier, events, names, wanted, {part.period or 0 for part in wanted})
+                _sample(tallier, events, names, wanted)
 
     @contextmanager
     def _events(
@@ -95,17 +96,23 @@ def _may_repeat(parts: list[Part]) -> bool:
     return not precise or min(lasts) - max(firsts) < (1 - SLIVER) * (max(lasts) - min(firsts))
 
 
-def _sample(
-    tallier: Tallier, events: Sql, files: list[str], parts: Iterable[Part], periods: Collection[int]
-) -> None:
+def _newest_unsampled(survey: Survey, stale: list[Part]) -> list[Part]:
+    sampled = {(part.key, part.content) for part in stale if part.sample}
+    wanted = by_period(p for p in survey.parts.values() if (p.key, p.content) not in sampled)
+    return [part for period in sorted(wanted)[-_ALWAYS_SAMPLED_PERIODS:] for part in wanted[period]]
+
+
+def _sample(tallier: Tallier, events: Sql, files: list[str], parts: list[Part]) -> None:
+    if not (periods := by_period(parts)):
+        return
     calendar, numbers = tallier.settings.calendar, {file: at for at, file in enumerate(files)}
     below, thinned = {}, []
-    for part in parts:
-        if part.period is not None:
+    for period, held in periods.items():
+        for part in held:
             seconds = min(part.last_event - part.first_event + 1, part.rows_read)
             below[part] = min(ceil(RANKS * 2 * SAMPLE_ROWS / seconds), RANKS)
             if below[part] < RANKS:
-                first, last = calendar.ticks(part.period, part.period)
+                first, last = calendar.ticks(period, period)
                 thinned += [(numbers[part.file], t, below[part]) for t in range(first, last + 1)]
     query = tallier.render(
         "rollup/sample",

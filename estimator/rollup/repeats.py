@@ -2,13 +2,18 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
-from itertools import combinations, pairwise
+from itertools import chain, combinations, pairwise
 
 from estimator.errors import SettingsError
 from estimator.rollup.evidence import CERTAIN, Evidence, knows
 from estimator.rollup.ledger import Part
 from estimator.rollup.review import Review
 from estimator.rollup.slivers import is_sliver
+
+# These keep the work in proportion to the number of files.
+_PERIODS_WEIGHED = 48
+_PARTNERS = 4
+_FIRST_LOOK = 12  # rows
 
 Pair = tuple[Part, Part]  # the older, and the newer
 _Version = tuple[str, bool, bool]  # a file, as it is, was until now, or was before
@@ -100,7 +105,8 @@ def _judge_files(reviews: list[Review], overlap: str | None) -> list[_Case]:
         for part in review.parts:
             places[_version(review, part)].setdefault(review, []).append(part)
     cases = []
-    for files in sorted({files for review in reviews for files in _likely_pairs(review, overlap)}):
+    likely = {pair for review in _telling(reviews) for pair in _likely_pairs(review, overlap)}
+    for files in sorted(likely):
         first, second = (places[file] for file in files)
         pairs = [
             (review, older, newer)
@@ -118,7 +124,8 @@ def _judge_files(reviews: list[Review], overlap: str | None) -> list[_Case]:
         if not undecided:
             continue
         forth, back, totals = Evidence(), Evidence(), Evidence()
-        for _, older, newer in pairs:
+        weighable = sorted(pairs, key=lambda pair: bool(pair[1].sample and pair[2].sample))
+        for _, older, newer in weighable[-_PERIODS_WEIGHED:]:
             totals.add_totals([older], [newer])
             if older.sample and newer.sample:
                 forth.add_samples([older], [newer])
@@ -132,9 +139,18 @@ def _judge_files(reviews: list[Review], overlap: str | None) -> list[_Case]:
         ):
             _link(undecided)
         else:
-            rows = sum(part.rows_read for review, *_ in pairs for part in review.parts)
+            periods = {review for review, *_ in weighable[-_PERIODS_WEIGHED:]}
+            rows = sum(part.rows_read for review in periods for part in review.parts)
             cases.append((undecided, weighed, rows / 2))
     return cases
+
+
+def _telling(reviews: list[Review]) -> list[Review]:
+    """Of the periods that the same files share, a few will do: the newest that have samples."""
+    by_files = defaultdict(list)
+    for review in sorted(reviews, key=lambda review: all(part.sample for part in review.parts)):
+        by_files[frozenset(part.file for part in review.parts)].append(review)
+    return [review for same in by_files.values() for review in same[-_PERIODS_WEIGHED:]]
 
 
 def _version(review: Review, part: Part) -> _Version:
@@ -142,7 +158,7 @@ def _version(review: Review, part: Part) -> _Version:
 
 
 def _likely_pairs(review: Review, overlap: str | None) -> Iterator[tuple[_Version, ...]]:
-    """Files that have something in common. Each meets only the next one that has the same."""
+    """Files that have most in common. Of many with the same row, each meets only the next."""
     holders: dict[object, list[_Version]] = defaultdict(list)
     for part in review.left + review.fresh if overlap == "add" else review.parts:
         marks: list[object] = [part.content, part.shape, part.first_event, -part.last_event]
@@ -150,10 +166,15 @@ def _likely_pairs(review: Review, overlap: str | None) -> Iterator[tuple[_Versio
         marks += [row[:2] for row in part.sampled.rows if row[2] > 1]
         for mark in marks:
             holders[mark].append(_version(review, part))
+    met: defaultdict[_Version, Counter[_Version]] = defaultdict(Counter)
+    for one, other in chain.from_iterable(map(pairwise, holders.values())):
+        if one[0] != other[0]:
+            met[one][other] += 1
+            met[other][one] += 1
     for part, heirs in review.former_heirs.items():
-        holders |= {(part, file): [_version(review, part), (file, False, False)] for file in heirs}
-    for files in holders.values():
-        yield from (tuple(sorted(pair)) for pair in pairwise(files) if pair[0][0] != pair[1][0])
+        yield from ((_version(review, part), (file, False, False)) for file in heirs)
+    for one, others in met.items():
+        yield from (tuple(sorted((one, other))) for other, _ in others.most_common(_PARTNERS))
 
 
 def _judge_mixtures(review: Review) -> list[Pair]:
@@ -171,6 +192,9 @@ def _judge_mixtures(review: Review) -> list[Pair]:
             }
             undecided = [other for other in others if review.is_open(*pairs[other])]
             if len(others) < 2 or not undecided:
+                continue
+            glance = Evidence().add_samples([part], others, most=_FIRST_LOOK)
+            if 2 * glance.compared > _FIRST_LOOK and glance.weight < 1:
                 continue
             evidence = Evidence().add_samples([part], others)
             if evidence.weight < CERTAIN or evidence.agreement < 0.75:

@@ -8,8 +8,7 @@ WITH timed AS (
 {{ events }}
     ) AS events
     WHERE problem IS NULL
-        {% if ticks %}AND ({% for first, last in ticks %}tick BETWEEN {{ first }} AND {{ last }}{% if not loop.last %} OR {% endif %}{% endfor %}){% endif %}
-
+        AND ({% for first, last in ticks %}tick BETWEEN {{ first }} AND {{ last }}{% if not loop.last %} OR {% endif %}{% endfor %})
 ),
 
 distinct_rows AS (
@@ -35,13 +34,12 @@ placed AS (
     SELECT
         *,
         dense_rank() OVER (PARTITION BY file_number, tick ORDER BY rank) AS place,
-        greatest({{ most }} // count(DISTINCT second) OVER (PARTITION BY file_number, tick), 1) AS share,
         count(*) OVER (PARTITION BY file_number, second) AS in_second
     FROM distinct_rows
 ),
 
 picked AS (
-    SELECT *
+    SELECT *, {{ most }} // max(place) OVER (PARTITION BY file_number, tick) AS share
     FROM placed
     WHERE place <= {{ most }}
     QUALIFY row_number() OVER (PARTITION BY file_number, second ORDER BY ids, time, views) <= share
