@@ -7,7 +7,7 @@ from functools import partial
 from itertools import pairwise
 from math import ceil
 
-from estimator.rollup.ledger import Part, PartKey, by_period, read_parts, spans
+from estimator.rollup.ledger import Part, PartKey, by_period, extents, read_parts, spans
 from estimator.rollup.reading import Findings, Request
 from estimator.rollup.review import Review
 from estimator.rollup.samples import RANKS, SAMPLE_ROWS, pack
@@ -20,6 +20,7 @@ from estimator.storage import Database, Sql
 # A sample takes a second pass. In a run of up to this many rows, the newest periods get one anyway.
 ALWAYS_SAMPLED_ROWS = 500_000
 _ALWAYS_SAMPLED_PERIODS = 400
+_AT_ONCE = 2  # seconds
 _PERIODS_SAMPLED = 4  # of the others that the same files share
 
 
@@ -44,12 +45,12 @@ class Folder:
         moved = self.changed | self.missing
         stale = read_parts(database, files=sorted(moved))
         if self.changed:
-            written = {name: _written(self.present[name]) for name in self.changed}
             read = tallier.survey if tallier.settings.source.impression else tallier.tally
             with self._events(tallier, [(name, None) for name in self.changed]) as (events, files):
                 survey = read(events, files)
                 if sum(part.rows_read for part in survey.parts.values()) <= ALWAYS_SAMPLED_ROWS:
                     _sample(tallier, events, files, _newest_unsampled(survey, stale))
+            written = _written([self.present[name] for name in self.changed], survey)
             for part in survey.parts.values():
                 part.written = written[part.file]
         if request.reread:
@@ -82,8 +83,23 @@ class Folder:
             yield events, names
 
 
-def _written(file: SourceFile) -> float:
-    return int(file.stamp.split(":")[1]) / 1e9
+def _written(files: list[SourceFile], survey: Survey) -> dict[str, float]:
+    """When each was. Copying a folder shuffles that, so of reports written at once, one that
+    starts and ends later than another is the newer."""
+    written = {file.name: int(file.stamp.split(":")[1]) / 1e9 for file in files}
+    reports = sorted(
+        (first, last, file)
+        for file, (first, last) in extents(survey.parts.values()).items()
+        if first % 60 == last % 60 == 0
+    )
+    open_reports: list[tuple[float, float, str]] = []
+    for first, last, file in reports:
+        open_reports = [report for report in open_reports if report[1] >= first]
+        for start, end, other in open_reports:
+            if start < first and end < last and 0 <= written[other] - written[file] < _AT_ONCE:
+                written[file] = written[other] + 1e-6
+        open_reports.append((first, last, file))
+    return written
 
 
 def _may_repeat(parts: list[Part]) -> bool:

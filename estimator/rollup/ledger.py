@@ -120,6 +120,16 @@ def by_period(parts: Iterable[Part]) -> defaultdict[int, list[Part]]:
     return grouped
 
 
+def extents(parts: Iterable[Part]) -> dict[str, tuple[float, float]]:
+    """Each file's first and last event."""
+    found: dict[str, tuple[float, float]] = {}
+    for part in parts:
+        if part.period is not None:
+            first, last = found.get(part.file, (part.first_event, part.last_event))
+            found[part.file] = min(first, part.first_event), max(last, part.last_event)
+    return found
+
+
 def record_parts(database: Database, before: Iterable[Part], after: Iterable[Part]) -> None:
     rows = [defaultdict[PartKey, list[dict[str, object]]](list) for _ in range(2)]
     for parts, keyed in zip((before, after), rows, strict=True):

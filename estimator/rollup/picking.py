@@ -4,9 +4,9 @@ from collections.abc import Collection, Mapping
 
 from estimator.rollup import impressions
 from estimator.rollup.cells import Pick
+from estimator.rollup.coverage import Stretch
 from estimator.rollup.ledger import Part
 from estimator.rollup.reading import Findings
-from estimator.rollup.review import Stretch
 from estimator.rollup.tallies import Survey, Tallier
 
 # By period, the parts to count, each with the stretches of time that count.

@@ -5,11 +5,12 @@ from collections.abc import Collection, Mapping
 from itertools import chain
 
 from estimator.rollup import cells, impressions
-from estimator.rollup.ledger import by_period, read_parts, record_parts, record_rejections
+from estimator.rollup.coverage import Surroundings
+from estimator.rollup.ledger import by_period, extents, read_parts, record_parts, record_rejections
 from estimator.rollup.picking import Picker, whole
 from estimator.rollup.reading import Findings, Reading, Request
 from estimator.rollup.repeats import find_heirs
-from estimator.rollup.review import Action, Review, Surroundings
+from estimator.rollup.review import Action, Review
 from estimator.rollup.slivers import is_sliver
 from estimator.rollup.tallies import Tallier
 from estimator.storage.state import State
@@ -63,7 +64,7 @@ class Recount:
         }
         changed, failed = self._apply(self._with_neighbours(actions))
         for period in failed:
-            self.reviews[period].keep()
+            self.reviews[period].fail_audit()
         changed |= self._apply(self._with_neighbours(dict.fromkeys(failed, Action.KEEP)))[0]
         if changed:
             cells.total_periods(self._tallier, changed)
@@ -72,21 +73,19 @@ class Recount:
 
     def _surroundings(self, reviews: list[Review]) -> Surroundings:
         findings, source = self._findings, self._tallier.settings.source
-        around = Surroundings(source.overlap, bool(self._reach))
+        around = Surroundings(
+            source.overlap, bool(self._reach), self._state.half_loaded is not None
+        )
         others = [part for part in chain(*self._stored.values()) if part.file not in findings.files]
         around.holds = {part.key for part in [*findings.seen, *others] if not part.purged}
         around.periods = {period for _, period in around.holds}
-        for part in findings.seen:
-            if part.period is not None and part.period < self._request.future:
-                first, last = around.extents.get(part.file, (part.first_event, part.last_event))
-                around.extents[part.file] = min(first, part.first_event), max(last, part.last_event)
+        around.extents = extents(p for p in findings.seen if (p.period or 0) < self._request.future)
         reached: defaultdict[str, float] = defaultdict(lambda: float("-inf"))
         for review in reviews:
             for part in review.parts:
                 for file in part.heirs | ({part.file} if part not in review.fresh else set()):
                     reached[file] = max(reached[file], part.last_event)
         around.moved_on = {file for file, (_, end) in around.extents.items() if end > reached[file]}
-        around.loading = self._state.half_loaded is not None
         return around
 
     def _with_neighbours(self, actions: Mapping[int, Action]) -> dict[int, Action]:

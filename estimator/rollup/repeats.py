@@ -5,9 +5,10 @@ from collections.abc import Collection, Iterable, Iterator
 from itertools import chain, combinations, pairwise
 
 from estimator.errors import SettingsError
+from estimator.rollup.coverage import rows_in
 from estimator.rollup.evidence import CERTAIN, Evidence, knows
 from estimator.rollup.ledger import Part
-from estimator.rollup.review import Review
+from estimator.rollup.review import Review, age
 from estimator.rollup.slivers import is_sliver
 
 # These keep the work in proportion to the number of files.
@@ -42,7 +43,7 @@ def find_heirs(reviews: Collection[Review], overlap: str | None, *, by_id: bool)
             part.copiers |= files - part.heirs
             part.heirs |= files
         for part in review.parts if overlap is None else ():
-            for heir in sorted(review.heirs(part), key=review.age):
+            for heir in sorted(review.heirs(part), key=age):
                 if heir.file not in before[part] and _only_copies(review, part, heir):
                     part.copiers |= {heir.file}
     for older, newer in doubts if overlap is None and not by_id else ():
@@ -57,7 +58,7 @@ def find_heirs(reviews: Collection[Review], overlap: str | None, *, by_id: bool)
 
 def _settle_cases(cases: list[_Case], repeaters: set[str]) -> list[Pair]:
     """Less evidence will do against a file that is known to repeat some other."""
-    for pairs, weighed, _ in 2 * cases:
+    for pairs, weighed, _ in cases + cases:  # what one case settles may settle an earlier one
         expected = any(old.purged or new.purged or new.file in repeaters for old, new in pairs)
         if any(evidence.proves(expected=expected) for evidence in weighed):
             _link(pairs)
@@ -85,7 +86,7 @@ def _only_copies(review: Review, part: Part, heir: Part) -> bool:
     third = [
         other.sampled.rows
         for other in (review.distinct if clashes else ())
-        if review.age(other) < review.age(heir)
+        if age(other) < age(heir)
         and other.file not in part.heirs - part.copiers
         and part.file not in other.heirs - other.copiers
     ]
@@ -113,7 +114,7 @@ def _judge_files(reviews: list[Review], overlap: str | None) -> list[_Case]:
             for review in first
             for one in first[review]
             for other in second.get(review, ())
-            for older, newer in [sorted((one, other), key=review.age)]
+            for older, newer in [sorted((one, other), key=age)]
             if one.overlaps(other)
         ]
         undecided = [
@@ -187,9 +188,7 @@ def _judge_mixtures(review: Review) -> list[Pair]:
             continue
         for side in (parts[:at], parts[at + 1 :]):
             others = [other for other in side if other.overlaps(part) and not other.repeated]
-            pairs = {
-                o: (o, part) if review.age(o) < review.age(part) else (part, o) for o in others
-            }
+            pairs = {o: (o, part) if age(o) < age(part) else (part, o) for o in others}
             undecided = [other for other in others if review.is_open(*pairs[other])]
             if len(others) < 2 or not undecided:
                 continue
@@ -202,8 +201,8 @@ def _judge_mixtures(review: Review) -> list[Pair]:
             needed, unseen = _ingredients(part, others)
             _link(pairs[other] for other in needed if other in undecided)
             # Files too small for the samples to meet go with the rest, if there is room for them.
-            room = part.rows_read - sum(other.rows_read for other in needed)
-            excess = sum(other.rows_read for other in unseen) - room
+            room = part.rows_read - rows_in(needed)
+            excess = rows_in(unseen) - room
             unplaced = [pairs[other] for other in unseen if other in undecided]
             if evidence.timed or is_sliver(excess, part.rows_read):
                 _link(unplaced)
@@ -239,12 +238,12 @@ def _judge_replacements(review: Review) -> list[Pair]:
         return []
     doubts = []
     for gone in (review.left, review.left + review.ghosts):
-        if not (gone := [part for part in gone if not part.repeated]):
+        if review.rewritten.issuperset(gone := [part for part in gone if not part.repeated]):
             continue
-        rows, last = sum(part.rows_read for part in gone), max(map(review.age, gone))
-        newer = [part for part in review.present if review.age(part) > last]
+        rows, last = rows_in(gone), max(map(age, gone))
+        newer = [part for part in review.present if age(part) > last]
         for heirs in (review.fresh, newer, *([part] for part in newer)):
-            gap = abs(sum(part.rows_read for part in heirs) - rows)
+            gap = abs(rows_in(heirs) - rows)
             if not heirs or len(gone + heirs) == 2 or not is_sliver(gap, rows):
                 continue
             totals = Evidence().add_totals(gone, heirs)
@@ -253,7 +252,8 @@ def _judge_replacements(review: Review) -> list[Pair]:
             evidence = Evidence().add_samples(gone, heirs) if sampled else totals
             if exact or evidence.proves_nearly_all:
                 _link((part, heir) for part in gone for heir in heirs)
-                review.proven.update(gone)
+                if rows_in(heirs) >= rows - 1:
+                    review.proven.update(set(gone) - review.rewritten)
                 return []
             if not sampled and totals.suggests:
                 doubts.append((gone[0], heirs[0]))

@@ -8,7 +8,8 @@ from importlib import import_module
 import pytest
 
 from estimator import limits
-from estimator.pipeline import checks, click_feed
+from estimator.pipeline import checks, click_feed, count
+from estimator.rollup import files, samples, slivers
 from estimator.storage import connecting, sessions
 from tests.doc_examples import code_blocks, read_page
 from tests.pipeline.test_arms import traffic
@@ -59,6 +60,12 @@ def test_the_figures_are_the_codes():
         f"at most {click_feed.DEAD_RATIO:.0%} of the clicks",
         f"back at {click_feed.ALIVE_RATIO:.0%}",
         f"and {checks._LEAST_REJECTED_VIEWS} views or more",
+        f"Up to {slivers.SLIVER:.0%} of the period's views",
+        f"up to {slivers.FEW_VIEWS} views of one arm",
+        f"about {samples.SAMPLE_ROWS} rows",
+        f"over {files.ALWAYS_SAMPLED_ROWS:,} rows",
+        f"newest {files._ALWAYS_SAMPLED_PERIODS} periods",
+        f"more than {count._FUTURE_AFTER.days} days ahead",
         f"over {advance.ABSENT_FOR.days} days",
         f"at least {advance.MISSED_PERIODS} periods",
         f"given it {advance.OWED_VIEWS} views",

@@ -55,6 +55,14 @@ def test_rolling_reports_count_once_and_the_newest_figures_win(project, kept):
     assert project.counts() == found
 
 
+def test_reports_that_were_copied_in_any_order_still_go_by_their_dates(project):
+    def until(end):
+        return report(end - 7, end - 1) + [(*row[:3], 40, 1) for row in report(end - 1, end)]
+
+    found = counted(project, **{f"r{end}": until(end) for end in (10, 11, 7, 9, 8)})
+    assert found == count(report(0, 4) + until(11))
+
+
 @pytest.mark.parametrize("deleted", ["report", "report (1)"])
 def test_a_second_download_counts_once_whichever_is_deleted(project, deleted):
     put(project, **{"report": report(0, 1), "report (1)": report(0, 1)})
@@ -183,6 +191,13 @@ def test_under_add_equal_files_add_and_a_move_still_counts_once(project):
     assert counted(project, eu=None, europe=rows) == count(rows * 2)
     assert counted(project, both=rows * 2) == count(rows * 4)
     assert counted(project, europe=None, us=None) == count(rows * 2)
+
+
+def test_a_change_of_overlap_takes_effect_in_a_file_that_is_growing(project):
+    project.configure({"overlap": "add"})
+    counted(project, a=report(0, 2), b=report(0, 2, arms="ab"))
+    project.configure()
+    assert counted(project, b=report(0, 3)) == count(report(0, 3))
 
 
 def test_under_newest_any_figures_replace_older_ones(project):
