@@ -62,7 +62,7 @@ def holds_all(heirs: list[Part], part: Part, around: Surroundings) -> bool:
     # A row that is missing from a report may be a whole arm. If the report is gone, the audit
     # will see to that.
     lenient = part.purged or (part.views or 0) <= part.rows_read
-    missing, compared = _missing(part, heirs)
+    missing, compared = missing_rows(part, heirs)
     fewer = part.rows_read - rows_in(heirs)
     if not lenient:
         return compared > 0 and missing == 0 and fewer <= 0
@@ -74,7 +74,7 @@ def holds_every_row(heirs: list[Part], part: Part, around: Surroundings) -> bool
     """Whether heirs that hold all of a part so surely do that it may lose any number of views."""
     if around.overlap == "add" or rows_in(heirs) < part.rows_read:
         return False
-    missing, compared = _missing(part, heirs)
+    missing, compared = missing_rows(part, heirs)
     return (compared > 0 and not missing) or _is_revised(part, heirs) or around.overlap == "newest"
 
 
@@ -83,14 +83,20 @@ def _is_revised(part: Part, heirs: list[Part]) -> bool:
     return any(heir.shape == part.shape and heir.file not in part.copiers for heir in heirs)
 
 
-def _missing(part: Part, heirs: list[Part]) -> tuple[int, int]:
+def missing_rows(part: Part, heirs: list[Part]) -> tuple[int, int]:
     """How many sampled rows the heirs neither have nor correct, and of how many that is known."""
     missing = compared = 0
     for row, (times, _) in part.sampled.rows.items():
-        copies = sum(heir.sampled.rows.get(row, (0, 0))[0] for heir in heirs)
-        versions = sum(heir.sampled.count(row) for heir in heirs if heir.file not in part.copiers)
+        copies = _total({heir: heir.sampled.rows.get(row, (0, 0))[0] for heir in heirs})
+        versions = _total({h: h.sampled.count(row) for h in heirs if h.file not in part.copiers})
         held = copies >= times or versions >= part.sampled.count(row)
         if held or knows(heirs, row):
             compared += 1
             missing += not held
     return missing, compared
+
+
+def _total(counts: dict[Part, int]) -> int:
+    """Of a row's count in some files, which may repeat each other too."""
+    holders = {part.file for part in counts if counts[part]}
+    return sum(count for part, count in counts.items() if not part.heirs & holders)

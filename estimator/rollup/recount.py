@@ -118,6 +118,8 @@ class Recount:
         taking = {action: {p for p in actions if actions[p] == action} for action in Action}
         counted = actions.keys() & self._views.keys()
         kept = taking[Action.KEEP] & counted
+        for period in kept:
+            reviews[period].keep()
         now, known = self._picks(actions, kept)
         new = [pick for pick in now if pick.period not in counted]
         if new:

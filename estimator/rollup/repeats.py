@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 from itertools import chain, combinations, pairwise
 
 from estimator.errors import SettingsError
-from estimator.rollup.coverage import rows_in
+from estimator.rollup.coverage import missing_rows, rows_in
 from estimator.rollup.evidence import CERTAIN, Evidence, knows
 from estimator.rollup.ledger import Part
 from estimator.rollup.review import Review, age
@@ -237,8 +237,9 @@ def _judge_replacements(review: Review) -> list[Pair]:
     if not (review.left or review.fresh):
         return []
     doubts = []
-    for gone in (review.left, review.left + review.ghosts):
-        if review.rewritten.issuperset(gone := [part for part in gone if not part.repeated]):
+    counted = [part for part in review.left if not part.repeated]
+    for gone in (review.left, counted, counted + review.ghosts):
+        if review.rewritten.issuperset(gone):
             continue
         rows, last = rows_in(gone), max(map(age, gone))
         newer = [part for part in review.present if age(part) > last]
@@ -250,7 +251,9 @@ def _judge_replacements(review: Review) -> list[Pair]:
             exact = sum(gone[1:], gone[0]).content == sum(heirs[1:], heirs[0]).content
             sampled = all(part.sample for part in gone + heirs)
             evidence = Evidence().add_samples(gone, heirs) if sampled else totals
-            if exact or evidence.proves_nearly_all:
+            missing = [missing_rows(part, heirs) for part in gone]
+            whole = is_sliver(sum(rows for rows, _ in missing), sum(of for _, of in missing))
+            if exact or (whole and evidence.proves_nearly_all):
                 _link((part, heir) for part in gone for heir in heirs)
                 if rows_in(heirs) >= rows - 1:
                     review.proven.update(set(gone) - review.rewritten)

@@ -197,12 +197,24 @@ class Review:
 
     @property
     def needs_audit(self) -> bool:
-        """Not if files that were both counted have turned out to be repeats."""
-        for part in self.present:
-            before = self._before.get(part.file)
-            if before and (part.heirs - before.heirs) & self._before.keys():
-                return False
-        return not self.proven.issuperset(self.left + self.ghosts)
+        """Not if files that were both counted have turned out to be repeats, and none shrank."""
+        before = self._before
+        found_out = any(
+            part.file in before
+            and file in before
+            and file not in before[part.file].heirs
+            and part.file not in before[file].heirs
+            for part in self.present
+            for file in part.heirs
+        )
+        rows = {part.file: part.rows_read for part in self.present}
+        unproven = {*self.left, *self.ghosts} - self.proven
+        return any(not found_out or rows.get(part.file, 0) < part.rows_read for part in unproven)
+
+    def keep(self) -> None:
+        """Counts that are kept include those of rows that seemed to be corrected away."""
+        shrunk = (part for part in self.left if rows_in(self.heirs(part)) < part.rows_read)
+        self.lost += [part for part in shrunk if part not in {*self.lost, *self.proven}]
 
     def fail_audit(self) -> None:
         self.lost = [part for part in self.left + self.ghosts if part not in self.proven]

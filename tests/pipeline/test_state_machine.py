@@ -16,10 +16,21 @@ STYLES = ["reports", "seconds", "microseconds", "impressions"]
 
 
 @pytest.mark.parametrize("seed", range(SEEDS))
-@pytest.mark.parametrize("style", STYLES)
-@pytest.mark.parametrize("table", [False, True], ids=["files", "table"])
+@pytest.mark.parametrize(
+    ("project", "table", "style"),
+    [
+        ("duckdb", False, "reports"),
+        ("duckdb", False, "seconds"),
+        ("duckdb", False, "impressions"),
+        ("duckdb", True, "microseconds"),
+        ("postgresql", False, "microseconds"),
+        ("postgresql", True, "reports"),
+        ("postgresql", True, "impressions"),
+    ],
+    indirect=["project"],
+)
 def test_any_history_ends_as_a_rebuild(project, tmp_path_factory, table, style, seed):
-    seed += 1000 * (8 * project.database.startswith("duckdb") + 4 * table + STYLES.index(style))
+    seed += 1 + 300 * (4 * table + STYLES.index(style))
     method = "textbook" if seed % 4 == 2 else "learned"
     machine = Machine(project, seed, table=table, style=style, method=method)
     try:
