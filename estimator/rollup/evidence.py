@@ -29,6 +29,8 @@ class Evidence:
     close: int = 0  # not shared, but figures so near may be a correction
     rows_at_stake: float = 0
     timed: bool = False  # the times alone are unlikely, as the hours of a report are not
+    # Of events at the same times, how often we have more clicks (1), as many (0) or fewer (-1).
+    _clicked: Counter[int] = field(default_factory=Counter)
     _figures: set[int] = field(default_factory=set)
     _weights: dict[object, float] = field(default_factory=dict)
 
@@ -42,10 +44,15 @@ class Evidence:
         sizes = filter(None, (self.shared, self.compared - self.shared))
         return sum(self._weights.values()) + sum(n * log(n / self.compared) for n in sizes)
 
+    @property
+    def _clicks_disagree(self) -> bool:
+        """A correction keeps most clicks, or only adds or removes them."""
+        return min(self._clicked[1], self._clicked[-1]) >= max(self._clicked[0], 2)
+
     def proves(self, *, expected: bool) -> bool:
         """A repeat is `expected` where one file is gone, or is known to repeat another."""
         weight, agreement, figures = self.weight, self.agreement, len(self._figures)
-        return (
+        return not self._clicks_disagree and (
             (weight >= CERTAIN and (agreement >= 0.5 or self.timed or figures > 2))
             or (weight >= LIKELY and agreement >= 0.75 and (self.shared > 1 or figures > 0))
             or (expected and weight >= LIKELY - 1 and (agreement >= 0.5 or figures > 1))
@@ -57,8 +64,11 @@ class Evidence:
 
     @property
     def suggests(self) -> bool:
+        if self._clicks_disagree and not self.close:
+            return False
         enough = SUSPECT if self.agreement >= 0.5 else LIKELY + 1
-        return self.weight >= enough or self.shared + self.close >= 0.75 * max(self.compared, 1)
+        mostly = self.shared + self.close >= 0.75 * max(self.compared, 1)
+        return self.weight >= enough or (mostly and (self.weight >= 0 or self.close > 0))
 
     def add_samples(
         self, ours: Sequence[Part], theirs: Sequence[Part], most: int | None = None
@@ -77,15 +87,22 @@ class Evidence:
                 copies.append((sum(copy[0] for copy in copies), sum(copy[1] for copy in copies)))
             if not others or not (row[2] or clicks) or (len(ours) > 1 and not knows(ours, row)):
                 continue
-            if any(copy[0] == times for copy in copies):
-                found.append((row, times, clicks, (times, clicks) in copies, others))
+            same = [copy[1] for copy in copies if copy[0] == times]
+            # A single event has no figure but its click, unless its time is precise.
+            is_bare = row[2] <= 1 and row[0] % 1000 == 0
+            if same and is_bare and len(others) == 1 and (clicks or same[0]):
+                self._clicked[(clicks > same[0]) - (clicks < same[0])] += 1
+            if clicks in same or (same and (times > 1 or not is_bare)):
+                found.append((row, times, clicks, clicks in same, others))
             elif knows(others, row):
                 self.compared += 1
                 clashes += any(row[0] in part.sampled.times for part in others)
-                self.close += any(_is_close(row, clicks, part) for part in others)
+                self.close += bool(same and row[0] % 60_000) or any(
+                    _is_close(row, clicks, part) for part in others
+                )
         # Logs that often have other rows at the same times tick to one clock.
-        in_step = 3 * clashes > len(found)
-        usual = Counter((*row[1:], times) for row, (times, _) in rows.items())
+        in_step = 4 * clashes > len(found)
+        usual = Counter((*row[1:], *figures) for row, figures in rows.items())
         moments = len({row[0] for row in rows})
         for row, times, clicks, exact, others in found:
             time, _, views = row
@@ -94,7 +111,7 @@ class Evidence:
                 self._figures.add(views)
                 chance *= _equal_counts(clicks) if exact and clicks else 1
             if views <= 1 and in_step:
-                chance = max(chance, usual[*row[1:], times] / moments)
+                chance = max(chance, usual[*row[1:], times, clicks] / moments)
             elif (by_time := _equal_times(time / 1000, others)) < min(chance, 0.5) and not in_step:
                 chance, self.timed = by_time, True
             # A figure that recurs with other clicks may be a quota, and tells nothing new.

@@ -163,7 +163,7 @@ def _likely_pairs(review: Review, overlap: str | None) -> Iterator[tuple[_Versio
     holders: dict[object, list[_Version]] = defaultdict(list)
     for part in review.left + review.fresh if overlap == "add" else review.parts:
         marks: list[object] = [part.content, part.shape, part.first_event, -part.last_event]
-        marks += [(row, times) for row, (times, _) in part.sampled.rows.items()]
+        marks += part.sampled.rows.items()
         marks += [row[:2] for row in part.sampled.rows if row[2] > 1]
         for mark in marks:
             holders[mark].append(_version(review, part))

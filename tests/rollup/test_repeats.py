@@ -159,6 +159,18 @@ def test_servers_that_log_to_one_clock_add(project):
     assert counted(project, a=ticks(1), b=ticks(2)) == count(ticks(1) + ticks(2))
 
 
+@pytest.mark.parametrize("rate", [0.1, 0.3])
+def test_logs_with_the_same_minutes_and_arms_are_told_apart_by_their_clicks(project, rate):
+    def minutes(seed):
+        chance = random.Random(seed)
+        times = [hour(0) + timedelta(minutes=at) for at in range(60)]
+        return [(at, "x", arm, 1, int(chance.random() < rate)) for at in times for arm in "ab"]
+
+    assert counted(project, a=minutes(1), b=minutes(2)) == count(minutes(1) + minutes(2))
+    corrected = [(*row[:4], 1) for row in minutes(1)[:5]] + minutes(1)[5:]
+    assert counted(project, c=corrected) == count(corrected + minutes(2))
+
+
 def test_reports_of_separate_producers_add_and_so_does_their_merger(project):
     eu, us, asia = (report(0, 3, seed) for seed in range(3))
     expected = count(eu + us + asia)
