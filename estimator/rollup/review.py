@@ -145,7 +145,8 @@ class Review:
     def _succeed(self, part: Part, copy: Part) -> None:
         """An older copy takes the place of a newer one that is gone."""
         if age(copy) < age(part):
-            copy.written, copy.heirs, copy.copiers = part.written, part.heirs, part.copiers
+            copy.written, copy.copiers = part.written, part.copiers | (copy.copiers & {part.file})
+            copy.heirs = part.heirs | (copy.heirs & {part.file})
             for other in self.parts:
                 if part.file in other.heirs and copy.file not in {other.file, *other.heirs}:
                     other.heirs |= {copy.file}
@@ -213,7 +214,8 @@ class Review:
 
     def keep(self) -> None:
         """Counts that are kept include those of rows that seemed to be corrected away."""
-        shrunk = (part for part in self.left if rows_in(self.heirs(part)) < part.rows_read)
+        rows = {part.file: part.rows_read for part in self.present}
+        shrunk = (part for part in self.left if rows.get(part.file, 0) < part.rows_read)
         self.lost += [part for part in shrunk if part not in {*self.lost, *self.proven}]
 
     def fail_audit(self) -> None:

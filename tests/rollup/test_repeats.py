@@ -71,6 +71,20 @@ def test_a_second_download_counts_once_whichever_is_deleted(project, deleted):
     assert "every row that was counted" in project.cli("status").stdout
 
 
+def test_a_second_download_that_is_caught_half_written_counts_once(project):
+    rows = log(60)
+    counted(project, first=rows, second=rows)
+    for written in (25, 0, 60):
+        assert counted(project, second=rows[:written]) == count(rows)
+
+
+def test_one_producers_exports_do_not_stand_in_for_a_merged_file(project):
+    eu, us = report(0, 3), report(0, 3, seed=1)
+    counted(project, merged=eu + us)
+    assert counted(project, us=us, us_again=us) == count(eu + us)
+    assert counted(project, merged=None) == count(eu + us)
+
+
 REVISIONS = {
     "every click": lambda rows: [(*row[:4], row[4] // 2) for row in rows],
     "an hour's views": lambda rows: [(*r[:3], r[3] // 3, 1) for r in rows[:3]] + rows[3:],
