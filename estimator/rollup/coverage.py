@@ -79,8 +79,13 @@ def holds_every_row(heirs: list[Part], part: Part, around: Surroundings) -> bool
 
 
 def _is_revised(part: Part, heirs: list[Part]) -> bool:
-    """As many rows over the same times are the same rows, even if an arm has a new name."""
-    return any(heir.shape == part.shape and heir.file not in part.copiers for heir in heirs)
+    """As many rows over the same times are the same rows, if they have the same arms, or the same
+    views under new names."""
+    return any(
+        heir.views == part.views or not missing_rows(part, [heir])[0]
+        for heir in heirs
+        if heir.shape == part.shape and heir.file not in part.copiers
+    )
 
 
 def missing_rows(part: Part, heirs: list[Part]) -> tuple[int, int]:

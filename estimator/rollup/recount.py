@@ -20,12 +20,8 @@ class Recount:
     def __init__(
         self, tallier: Tallier, state: State, request: Request, findings: Findings
     ) -> None:
-        self._tallier, self._state, self._request, self._findings = (
-            tallier,
-            state,
-            request,
-            findings,
-        )
+        self._tallier, self._state = tallier, state
+        self._request, self._findings = request, findings
         self._picker = Picker(tallier, findings)
         self._reach = reach = impressions.reach(tallier.settings)
         database, floor = tallier.database, state.pruned_before
@@ -63,9 +59,11 @@ class Recount:
             for review in reviews
         }
         changed, failed = self._apply(self._with_neighbours(actions))
-        for period in failed:
-            self.reviews[period].fail_audit()
-        changed |= self._apply(self._with_neighbours(dict.fromkeys(failed, Action.KEEP)))[0]
+        if failed:
+            for period in failed:
+                self.reviews[period].fail_audit()
+            again = self._with_neighbours(actions | dict.fromkeys(failed, Action.KEEP))
+            changed |= self._apply({p: again[p] for p in again if p in self._views})[0]
         if changed:
             cells.total_periods(self._tallier, changed)
         self._record(reviews)
@@ -111,7 +109,8 @@ class Recount:
         }
 
     def _apply(self, actions: Mapping[int, Action]) -> tuple[set[int], set[int]]:
-        """Returns the periods that changed, and those that failed the audit and did not."""
+        """Returns the periods that changed, and those that failed the audit. If any fails, only
+        periods that had no counts are written."""
         if not actions:
             return set(), set()
         tallier, reviews = self._tallier, self.reviews
@@ -145,12 +144,12 @@ class Recount:
                 and row.period in self._touched - kept
                 and reviews[row.period].needs_audit
             }
-            if changed := {row.period for row in audit if row.changes} - failed:
+            changed = {row.period for row in audit if row.changes and not failed}
+            if changed:
                 tallier.database.execute("rollup/write_changes", periods=sorted(changed))
-            if not self._reach:
-                short = (kept | taking[Action.AMEND]) - failed
-                stale = {period for period in counted - failed if reviews[period].had_ghosts}
-                cells.note_remains(tallier, stale, short & {pick.period for pick in now})
+            if not (failed or self._reach):
+                short = (kept | taking[Action.AMEND]) & {pick.period for pick in now}
+                cells.note_remains(tallier, {p for p in counted if reviews[p].had_ghosts}, short)
         return changed | {pick.period for pick in new}, failed
 
     def _picks(
@@ -174,11 +173,8 @@ class Recount:
         return picks, picker.impressions(known, kept, known=True)
 
     def _record(self, reviews: list[Review]) -> None:
-        database, survey, stale = (
-            self._tallier.database,
-            self._findings.survey,
-            self._findings.stale,
-        )
+        database = self._tallier.database
+        survey, stale = self._findings.survey, self._findings.stale
         before = [part for review in reviews for part in self._stored[review.period]]
         after = [part for review in reviews for part in review.ledger()]
         before += [part for part in stale if part.period is None]

@@ -83,6 +83,18 @@ def test_a_new_file_adds_to_a_deleted_one_unless_it_has_the_same_ids(project):
     assert by_hour(project) == {0: (6, 0)}
 
 
+def test_a_purge_that_comes_with_new_rows_neither_lowers_nor_doubles(project):
+    columns = "ts TIMESTAMPTZ, slot TEXT, arm TEXT, action TEXT, id TEXT"
+    project.configure(TABLE | MAPPING | {"impression": "id"})
+    rows = [(hour(at), "x", "a", "view", f"{at} {n}") for at in range(4) for n in range(10)]
+    project.load([*rows, (hour(1), "x", "a", "click", "0 0")], columns=columns)
+    project.run()
+    project.sql(f"DELETE FROM events WHERE ts = '{hour(1)}' AND id <> '1 0'")
+    project.load([(hour(4), "x", "a", "view", "new")], columns=columns)
+    project.run()
+    assert by_hour(project) == {0: (10, 1), 1: (10, 0), 2: (10, 0), 3: (10, 0), 4: (1, 0)}
+
+
 def test_purged_clicks_stay_counted(project):
     project.configure(MAPPING | {"impression": "id"})
     project.write("events/views.csv", [(hour(0), "x", "a", "view", "1")], COLUMNS)
