@@ -14,7 +14,7 @@ MAPPING = {"views": {"sql": "action = 'view'"}, "clicks": {"sql": "action = 'cli
 def deliver(request, project):
     """Gives a function that adds (hour, action, id) rows and runs."""
     table, batches = request.param == "table", []
-    project.configure((TABLE if table else {}) | MAPPING | {"impression": "id"})
+    project.configure((TABLE if table else {}) | MAPPING | {"impression": "id", "look_back": "9d"})
 
     def add(*batch):
         rows = [(hour(at), "x", "a", action, name) for at, action, name in batch]
@@ -59,6 +59,40 @@ def test_a_click_past_the_window_does_not_count(project, deliver):
     deliver((0, "view", "1"), (0, "view", "2"))
     deliver((168, "click", "1"), (168.5, "click", "2"))
     assert by_hour(project) == {0: (2, 1)}
+
+
+@pytest.mark.parametrize(
+    ("views", "counted"),
+    [((0, 192), (0, 192)), ((0, 100, 200), (0,)), ((192, 0), (0, 192)), ((200, 0, 100), (0,))],
+)
+def test_runs_and_a_rebuild_agree_about_redeliveries(project, deliver, views, counted):
+    for at in views:
+        deliver((at, "view", "1"), (at, "click", "1"))
+    assert by_hour(project) == dict.fromkeys(counted, (1, 1))
+    assert project.cli("rebuild").exit_code == 0
+    assert by_hour(project) == dict.fromkeys(counted, (1, 1))
+
+
+def test_a_new_file_adds_to_a_deleted_one_unless_it_has_the_same_ids(project):
+    project.configure(MAPPING | {"impression": "id"})
+    for name, ids in (("eu", "abc"), ("us", "def"), ("eu again", "abc")):
+        rows = [(hour(0), "x", "a", "view", each) for each in ids]
+        path = project.write(f"events/{name}.csv", rows, COLUMNS)
+        project.run()
+        path.unlink()
+    assert by_hour(project) == {0: (6, 0)}
+
+
+def test_a_purge_that_comes_with_new_rows_neither_lowers_nor_doubles(project):
+    columns = "ts TIMESTAMPTZ, slot TEXT, arm TEXT, action TEXT, id TEXT"
+    project.configure(TABLE | MAPPING | {"impression": "id"})
+    rows = [(hour(at), "x", "a", "view", f"{at} {n}") for at in range(4) for n in range(10)]
+    project.load([*rows, (hour(1), "x", "a", "click", "0 0")], columns=columns)
+    project.run()
+    project.sql(f"DELETE FROM events WHERE ts = '{hour(1)}' AND id <> '1 0'")
+    project.load([(hour(4), "x", "a", "view", "new")], columns=columns)
+    project.run()
+    assert by_hour(project) == {0: (10, 1), 1: (10, 0), 2: (10, 0), 3: (10, 0), 4: (1, 0)}
 
 
 def test_purged_clicks_stay_counted(project):
