@@ -8,8 +8,6 @@ from typing import TYPE_CHECKING
 from estimator.analysis.evaluation import Evaluation, evaluate_in
 from estimator.analysis.explanation import Explanation, explain_in
 from estimator.analysis.names import require_slots
-from estimator.analysis.serving import serving_check
-from estimator.analysis.sums import keep_daily_sums
 from estimator.errors import SettingsError
 from estimator.settings import ConfigPath, Settings, load_settings
 from estimator.storage import reading
@@ -17,7 +15,7 @@ from estimator.storage import reading
 if TYPE_CHECKING:
     from estimator.analysis.replay_result import Replay
 
-__all__ = ["evaluate", "explain", "keep_daily_sums", "replay", "serving_check"]
+__all__ = ["evaluate", "explain", "replay"]
 
 
 def explain(

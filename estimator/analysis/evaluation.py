@@ -8,7 +8,8 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 from estimator.analysis.lift import PRECISION, Lift, estimate_lift
-from estimator.analysis.sums import SUMS, newest_within, slot_sums, unkept_periods
+from estimator.analysis.sums import newest_within, slot_sums
+from estimator.pipeline.daily_sums import SUMS, unkept_periods
 from estimator.settings import Settings
 from estimator.storage import Database
 from estimator.wording import change, counted, moment, percent, roughly, some

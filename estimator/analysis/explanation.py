@@ -13,8 +13,10 @@ from estimator.analysis.names import only_slot, require_slots, unknown
 from estimator.analysis.standing import Standing, read_standing, slot_beliefs
 from estimator.analysis.steps import Step, steps_of
 from estimator.errors import EstimatorError
+from estimator.pipeline.runs import last_publications
 from estimator.settings import Settings
 from estimator.storage import Database
+from estimator.storage.state import read_state
 from estimator.wording import counted, figure, moment, per_view, percent, some, surprise_text
 
 if TYPE_CHECKING:
@@ -47,7 +49,7 @@ class Explanation:
 
 
 def explain_in(db: Database, settings: Settings, slot: str | None, arm: str | None) -> Explanation:
-    runs = db.rows("analysis/last_publications")
+    runs = last_publications(db, read_state(db).live_run or 0, most=2)
     if not runs:
         raise EstimatorError("Nothing has been published yet. Start with `estimator run`.")
     slot = only_slot(db) if slot is None else slot

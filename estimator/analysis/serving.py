@@ -1,6 +1,7 @@
 """Whether the serving layer follows the published allocation."""
 
-from estimator.analysis.sums import newest_within, unkept_periods
+from estimator.analysis.sums import newest_within
+from estimator.pipeline.daily_sums import unkept_periods
 from estimator.settings import Settings
 from estimator.storage import Database
 from estimator.wording import counted, moment, percent, some

@@ -29,6 +29,8 @@ def read_standing(db: Database, run: Row[Any], slot: str, arm: str) -> Standing 
     if (belief := beliefs.pop(arm, None)) is None:
         return None
     counts = db.row("analysis/arm_counts", slot=slot, arm=arm, as_of=run.as_of)
-    shares = db.rows("analysis/arm_shares", run_id=run.run_id, slot=slot, arm=arm)
+    key = {"run_id": run.run_id, "slot": slot, "arm": arm}
+    plan = db.core("allocation_rows", *key, "position", "thompson_share", "share", "bound_by")
+    shares = db.rows(plan.select().filter_by(**key).order_by(plan.c.position))
     rivals = [row for row in beliefs.values() if row["live"]]
     return Standing(run, belief, rivals, shares, counts.views, counts.clicks)

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import click
 
+from estimator.analysis.health import read_health
 from estimator.cli.options import config_option, format_option
 from estimator.cli.output import plain, print_record, print_rows
-from estimator.pipeline.health import read_health
 from estimator.settings import load_settings
 
 

@@ -6,6 +6,7 @@ from estimator.pipeline.checks import check_feed
 from estimator.pipeline.digests import digest
 from estimator.pipeline.job import Job
 from estimator.pipeline.runs import change_run, ensure_run
+from estimator.rollup.counted import oldest_period
 from estimator.rollup.layout import refuse_changed_layout
 from estimator.storage.state import State, change_state, read_state
 
@@ -32,7 +33,7 @@ def advance(job: Job) -> State:
         parameters = update_evidence(job, state, state.closed_before, may_learn=healthy)
         first = state.applied_before
         if first is None:
-            first = database.row("ledger/oldest_period").period
+            first = oldest_period(database)
         applied = 0 if first is None else max(state.closed_before - first, 0)
         change_run(database, run, periods_applied=run.periods_applied + applied)
         return change_state(

@@ -7,12 +7,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
+from estimator.pipeline.checks import Check
 from estimator.pipeline.digests import digest
 from estimator.pipeline.job import Job
 from estimator.sources import read_arms
 from estimator.sources.arms import IGNORED
 from estimator.sources.names import nearest, simplified
-from estimator.storage import Sql
 
 LIMIT_COLUMNS = ("bid", "min_share", "max_share")
 _NAMES_COMPARED = 1000
@@ -36,20 +36,24 @@ def live_at(listed: pa.Table, moment: datetime) -> pa.Table:
 
 def list_arms(job: Job) -> ArmsList:
     listed = read_arms(job.database, job.settings)
-    notes = _unmatched(job, listed, "arm") + _unmatched(job, listed, "slot")
     if ignored := listed.schema.metadata[IGNORED].decode():
-        notes.append(f"These columns of the list of arms are ignored: {ignored}.")
-    job.summary.notes += [note for note in notes if note not in job.summary.notes]
+        note = f"These columns of the list of arms are ignored: {ignored}."
+        job.summary.notes += [note] * (note not in job.summary.notes)
     rows = live_at(listed, job.started_at)
     text = pa.BufferOutputStream()
     csv.write_csv(rows.sort_by([("slot", "ascending"), ("arm", "ascending")]), text)
     return ArmsList(rows, digest(memoryview(text.getvalue())))
 
 
+def listing_check(job: Job, listed: pa.Table) -> Check:
+    doubts = " ".join(_unmatched(job, listed, "arm") + _unmatched(job, listed, "slot"))
+    return Check("listed_arms", not doubts, doubts or "The list's names agree with the source's.")
+
+
 def _unmatched(job: Job, listed: pa.Table, key: str) -> list[str]:
     """A list may name new arms, so a name with no events is doubted only where it looks wrong."""
-    table = job.database.table("evidence")
-    seen = job.database.arrow(Sql(f"SELECT DISTINCT {key} FROM {table}"))[key].cast(pa.string())
+    seen = job.database.arrow(job.database.core("evidence", key).select().distinct())[key]
+    seen = seen.cast(pa.string())
     names = pc.unique(listed[key]).drop_null().cast(pa.string())
     unseen = names.filter(pc.invert(pc.is_in(names, seen))).sort().to_pylist()
     if not unseen or not len(seen):

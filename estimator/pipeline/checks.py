@@ -11,6 +11,7 @@ from estimator.pipeline.click_feed import SURPRISE, Silence, Traffic, remember, 
 from estimator.pipeline.job import Job
 from estimator.pipeline.runs import find_run
 from estimator.pipeline.summary_text import accepting, name_periods
+from estimator.rollup.counted import newest_totals
 from estimator.settings.durations import format_duration, parse_duration
 from estimator.storage.state import State
 
@@ -62,10 +63,8 @@ def check_feed(job: Job, state: State) -> Feed:
     live, unpublished = find_run(database, state.live_run), 0
     if live and live.as_of and state.closed_before is not None:
         unpublished = max(state.closed_before - calendar.period_at(live.as_of), 0)
-    rows = database.rows(
-        "checks/recent_periods", before=current + 1, most=_RECENT_PERIODS, unpublished=unpublished
-    )
-    recent = [(row.period, row.views, row.clicks) for row in rows]
+    # All that the live run has not applied, and enough before them to show what is usual.
+    recent = newest_totals(database, current + 1, _RECENT_PERIODS + unpublished)
     closed = [row for row in recent if state.closed_before and row[0] < state.closed_before]
     memory = msgspec.json.decode(state.checked_totals or "{}", type=_Memory)
     before = max(job.horizon, state.closed_before or job.horizon)

@@ -9,6 +9,7 @@ from estimator.pipeline.job import Job
 from estimator.pipeline.runs import change_run, ensure_run, find_run
 from estimator.pipeline.summary_text import accepting, name_periods
 from estimator.rollup import Reading, Request, count_afresh, count_events
+from estimator.rollup.counted import has_a_view, newest_period
 from estimator.storage.state import State, change_state, read_state
 
 _FUTURE_AFTER = timedelta(days=2)  # further ahead than a wrong zone can put a row
@@ -72,7 +73,7 @@ def _trusted_before(job: Job) -> int | None:
 def _closed_before(job: Job, state: State) -> int | None:
     due = job.horizon
     if job.until is None:
-        newest = job.database.row("ledger/newest_period", before=job.horizon).period
+        newest = newest_period(job.database, job.horizon)
         if newest is None:
             return state.closed_before
         due = newest + 1
@@ -94,7 +95,7 @@ def _notes(job: Job, reading: Reading) -> list[str]:
         notes.append("1 click is waiting for its view.")
     elif reading.waiting_clicks:
         notes.append(f"{reading.waiting_clicks:,} clicks are waiting for their views.")
-    if reading.rows_read > rows.total() and not job.database.rows("ledger/a_view"):
+    if reading.rows_read > rows.total() and not has_a_view(job.database):
         notes.append("No row has a view so far. If some should, check source.views.")
     if reading.future:
         ahead = sum(part.rows_read for part in reading.future)

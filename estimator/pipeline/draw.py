@@ -20,7 +20,7 @@ from estimator.pipeline.history import (
 from estimator.pipeline.job import Job
 from estimator.pipeline.learn import learner_for
 from estimator.pipeline.pairs import Pairs, gather_pairs
-from estimator.pipeline.runs import Run
+from estimator.pipeline.runs import Run, step_base
 from estimator.storage.state import read_state
 
 
@@ -76,14 +76,14 @@ def draw(
     )
 
     mine = pairs.slot % shard[1] == shard[0]
-    live, served, step_base = np.flatnonzero(mine & pairs.live), None, None
-    if settings.max_step and (base := database.row("publish/step_base", as_of=as_of).run_id):
-        step_base = read_shares(database, base, pairs, settings.positions)
+    live, served, before = np.flatnonzero(mine & pairs.live), None, None
+    if settings.max_step and (base := step_base(database, as_of)):
+        before = read_shares(database, base, pairs, settings.positions)
     untracked = beliefs.untracked is not None and beliefs.untracked.any()
     if untracked and (last := read_state(database).live_run):
         served = read_shares(database, last, pairs, settings.positions)
     allocation = allocate_live(
-        settings, beliefs, pairs.slot, live, pairs.limits, served=served, step_base=step_base
+        settings, beliefs, pairs.slot, live, pairs.limits, served=served, step_base=before
     )
     best = np.zeros(len(pairs.slot))
     if beliefs.sampled is beliefs.posterior:

@@ -17,7 +17,7 @@ def export_parquet(job: Job) -> None:
     if folder is None or (live := find_run(database, read_state(database).live_run)) is None:
         return
     publication = f"{live.run_id} {live.published_at.isoformat()}"
-    has_slates = database.row("publish/has_slates", run_id=live.run_id).found
+    has_slates = bool(database.rows(database.core("slates", "slate").select().limit(1)))
     # The allocation goes last, so a reader that sees a new one finds the others ready.
     names = ["posterior", "slates", "allocation"] if has_slates else ["posterior", "allocation"]
     paths = [folder / f"{name}.parquet" for name in names]

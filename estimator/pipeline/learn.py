@@ -13,11 +13,10 @@ from estimator.model.maturity import OLDEST_AGE, SIGHTINGS_KEPT, Totals
 from estimator.model.parameters import Parameters
 from estimator.model.sample import SAMPLED_SLOTS, Cells, window_length
 from estimator.model.trends import AGES
+from estimator.rollup.counted import newest_totals
 from estimator.settings import Settings
 from estimator.settings.durations import format_duration
 from estimator.storage import Database
-
-_TOTALS = ("period", "views", "clicks")
 
 
 def learner_for(settings: Settings) -> Learner:
@@ -31,10 +30,8 @@ def learner_for(settings: Settings) -> Learner:
 
 
 def read_totals(database: Database, closed_before: int, most: int) -> Totals:
-    periods = database.core("periods", *_TOTALS)
-    query = select(periods).where(periods.c.period < closed_before)
-    rows = database.rows(query.order_by(periods.c.period.desc()).limit(most))
-    period, views, clicks = np.array([tuple(row) for row in rows[::-1]], float).reshape(-1, 3).T
+    rows = newest_totals(database, closed_before, most)
+    period, views, clicks = np.array(rows[::-1], float).reshape(-1, 3).T
     return Totals(closed_before, period.astype(np.int64), views, clicks)
 
 
@@ -60,7 +57,7 @@ class StoredRecords:
     def sightings(self) -> list[Totals]:
         """Records this run's too."""
         database, now = self.database, self.totals.newest(OLDEST_AGE)
-        table = database.core("sightings", "closed_before", *_TOTALS)
+        table = database.core("sightings", "closed_before", "period", "views", "clicks")
         rows = database.arrow(
             select(table).where(table.c.closed_before < now.closed_before).order_by(*table.c)
         )

@@ -3,9 +3,11 @@
 from datetime import datetime
 
 from estimator.errors import SettingsError
+from estimator.pipeline.daily_sums import keep_daily_sums
 from estimator.pipeline.job import Job
-from estimator.pipeline.runs import HISTORY_TABLES, delete_history, find_run
+from estimator.pipeline.runs import HISTORY_TABLES, delete_history, find_run, step_base
 from estimator.rollup import COUNT_TABLES
+from estimator.rollup.counted import newest_period
 from estimator.settings.durations import parse_duration
 from estimator.storage.state import change_state, read_state
 
@@ -20,7 +22,7 @@ def prune_history(job: Job) -> None:
             return
         protected = [live.run_id, state.pinned_run]
         if job.settings.allocation.max_step:
-            protected.append(database.row("publish/step_base", as_of=live.as_of).run_id)
+            protected.append(step_base(database, live.as_of))
         expired = [
             row.run_id
             for row in database.rows(
@@ -32,18 +34,12 @@ def prune_history(job: Job) -> None:
         ]
         if not expired:
             return
-        from estimator.analysis import keep_daily_sums
-
         keep_daily_sums(database, job.settings, expired)
         delete_history(database, expired)
-        database.execute("publish/mark_pruned", runs=expired)
-    database.execute(
-        "storage/vacuum",
-        tables=[
-            database.table(name)
-            for name in (*HISTORY_TABLES, "evidence", "checkpoints", "sightings")
-        ],
-    )
+        runs = database.core("runs", "run_id", "history_rows", "parameters")
+        pruned = runs.update().where(runs.c.run_id.in_(expired))
+        database.execute(pruned.values(history_rows=0, parameters=None))
+    database.reclaim_space([*HISTORY_TABLES, "evidence", "checkpoints", "sightings"])
     job.summary.notes.append(f"Pruned the history of {len(expired):,} runs.")
 
 
@@ -55,7 +51,7 @@ def prune_counts(job: Job, before: datetime, *, force: bool = False) -> None:
         if state.closed_before is None:
             return
         period = min(job.settings.calendar.period_at(before), state.closed_before)
-        newest = database.row("ledger/newest_period", before=state.closed_before).period
+        newest = newest_period(database, state.closed_before)
         if newest is not None and period > newest and not force:
             raise SettingsError(
                 f"--counts-before {before:%Y-%m-%d %H:%M} would delete every count, since the "
@@ -64,7 +60,8 @@ def prune_counts(job: Job, before: datetime, *, force: bool = False) -> None:
             )
         period = max(period, state.pruned_before or period)
         for table in COUNT_TABLES:
-            database.execute("ledger/delete_before", table=database.table(table), before=period)
+            rows = database.core(table, "period")
+            database.execute(rows.delete().where(rows.c.period < period))
         change_state(
             database, state, pruned_before=period, recompute=True, revision=state.revision + 1
         )

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import json
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 from msgspec import structs
-from sqlalchemy import select
+from sqlalchemy import Row, select
 
 from estimator.errors import HeldError, PinnedError
 from estimator.pipeline.advance import advance, evidence_digest
@@ -29,6 +30,7 @@ from estimator.pipeline.runs import (
     end_unpublished,
     ensure_run,
     find_run,
+    last_runs,
     open_run,
 )
 from estimator.storage.state import State, change_state, read_state
@@ -62,7 +64,7 @@ def publish(job: Job) -> None:
         held = _hold(job, state, feed, basis, listed, live)
         export_parquet(job)
         raise held
-    recovered = live and database.row("checks/last_runs", most=1).status != "published"
+    recovered = live and last_runs(database, 1)[0].status != "published"
     if live and Basis.of(live) == basis and not recovered:
         job.summary.run_id, job.summary.as_of = live.run_id, live.as_of
     elif listed is None and not _has_evidence(job, state):
@@ -87,13 +89,14 @@ def _wait_for_events(job: Job) -> None:
 def _publish_new_evidence(
     job: Job, state: State, feed: Feed, basis: Basis, listed: pa.Table | None
 ) -> None:
+    from estimator.pipeline.arms import listing_check
     from estimator.pipeline.draw import Drawn, current_pairs, draw
 
     database = job.database
     job.progress("Drawing and publishing")
     with database.transaction():
         run = ensure_run(job)
-        shards = database.rows("publish/shards", run_id=run.run_id)
+        shards = _drawn_shards(job, run)
         if shards and {shard.ticket for shard in shards} == {digest(basis, len(shards))}:
             conflicts = [conflict for shard in shards for conflict in json.loads(shard.conflicts)]
             drawn = Drawn(sum(shard.history_rows for shard in shards), sorted(conflicts))
@@ -102,12 +105,20 @@ def _publish_new_evidence(
                 delete_history(database, [run.run_id])
             drawn = draw(job, run.run_id, current_pairs(job, listed), basis.parameters, basis.as_of)
         checks = [*share_checks(drawn.conflicts), tracking_check(job, run)]
+        checks += [] if listed is None else [listing_check(job, listed)]
         record_checks(job, run, feed.checks + checks)
         change_state(database, state, checked_totals=feed.memory)
         go_live(job, state, run, basis, drawn.pairs)
     summarise(job, run, "published", basis.as_of)
     job.summary.notes += [check.detail for check in checks if not check.passed]
     note_moves(job, state.live_run, run.run_id)
+
+
+def _drawn_shards(job: Job, run: Run) -> Sequence[Row[Any]]:
+    shards = job.database.core(
+        "drawn_shards", "run_id", "shard", "ticket", "history_rows", "conflicts"
+    )
+    return job.database.rows(shards.select().where(shards.c.run_id == run.run_id))
 
 
 def draw_shard(job: Job, shard: int, shards: int) -> None:
@@ -121,7 +132,7 @@ def draw_shard(job: Job, shard: int, shards: int) -> None:
             return
         if state.applied != evidence_digest(job, state):
             return
-        done = database.rows("publish/shards", run_id=run.run_id)
+        done = _drawn_shards(job, run)
         if any(row.shard == shard for row in done):
             return
         basis, listed = current_basis(job, state)

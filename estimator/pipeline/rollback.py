@@ -30,6 +30,7 @@ from estimator.pipeline.runs import (
     ensure_run,
     find_run,
     open_run,
+    previous_publication,
 )
 from estimator.storage import Database, Sql
 from estimator.storage.state import State, change_state, read_state
@@ -42,8 +43,7 @@ def roll_back(job: Job, run_id: int | None) -> None:
         state = read_state(database)
         if state.recompute:  # until then, nothing says which arms are live
             state = advance(job)
-        served = state.pinned_run or state.live_run
-        run_id = run_id or database.row("publish/previous_publication", run_id=served).run_id
+        run_id = run_id or previous_publication(database, state.pinned_run or state.live_run or 0)
         target = find_run(database, run_id)
         if target is None or not target.history_rows:
             what = f"Run {run_id} has no allocation" if run_id else "There is no earlier allocation"
@@ -122,12 +122,12 @@ def _unserved(current: Pairs, served: pa.ChunkedArray) -> pa.Table:
 
 def _copy_slots(database: Database, source: int, run_id: int, changed: pa.ChunkedArray) -> None:
     """All the other slots go back exactly as they were, so every key gets its old slate."""
-    database.execute("ledger/create_changed_slots")
+    database.execute("publish/changed_slots")
     database.insert(Sql("changed_slots"), pa.table({"slot": changed.unique()}))
     for name in HISTORY_TABLES:
         values = {"table": database.table(name), "columns": _columns(database, name)}
-        database.execute("ledger/copy_run", source=source, run_id=run_id, **values)
-    database.execute("storage/drop", table=Sql("changed_slots"))
+        database.execute("publish/copy_run", source=source, run_id=run_id, **values)
+    database.drop(Sql("changed_slots"))
 
 
 def _share_out(

@@ -1,41 +1,79 @@
 """The `runs` table. At most one run is open, and whichever task comes next carries it on."""
 
+from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Row
+from sqlalchemy import ColumnElement, DateTime, Integer, Row, Text, column, func, or_, select
 
 from estimator.pipeline.job import Job, now
 from estimator.storage import Database
 
 Run = Row[Any]
 HISTORY_TABLES = ("posterior_rows", "allocation_rows", "slate_rows")
+_RUN_ID, _STATUS = column("run_id", Integer), column("status", Text)
+
+
+def _runs(database: Database, *where: ColumnElement[bool], most: int = 1) -> list[Run]:
+    """Newest first."""
+    query = select("*").select_from(database.core("runs")).where(*where)
+    return list(database.rows(query.order_by(_RUN_ID.desc()).limit(most)))
+
+
+def _newest(database: Database, *where: ColumnElement[bool]) -> Run | None:
+    return next(iter(_runs(database, *where)), None)
+
+
+def last_runs(database: Database, most: int) -> list[Run]:
+    return _runs(database, most=most)
 
 
 def find_run(database: Database, run_id: int | None) -> Run | None:
-    if run_id is None:
-        return None
-    return next(iter(database.rows("ledger/run", run_id=run_id)), None)
+    return None if run_id is None else _newest(database, column("run_id") == run_id)
 
 
 def open_run(database: Database) -> Run | None:
-    return next(iter(database.rows("ledger/run")), None)
+    return _newest(database, _STATUS == "running")
+
+
+def last_publications(database: Database, live_run: int, most: int) -> list[Run]:
+    return _runs(database, _STATUS == "published", live_run >= _RUN_ID, most=most)
+
+
+def previous_publication(database: Database, run_id: int) -> int | None:
+    """The last before a run, of those whose history is kept."""
+    return _last_kept(database, run_id > _RUN_ID)
+
+
+def step_base(database: Database, as_of: datetime | None) -> int | None:
+    """The publication from which `max_step` is measured: the last with an earlier as_of."""
+    earlier = column("as_of", DateTime)
+    return _last_kept(database, or_(earlier < as_of, earlier.is_(None))) if as_of else None
+
+
+def _last_kept(database: Database, where: ColumnElement[bool]) -> int | None:
+    run = _newest(database, _STATUS == "published", column("history_rows") > 0, where)
+    return run.run_id if run else None
 
 
 def ensure_run(job: Job) -> Run:
-    if run := open_run(job.database):
-        return run
-    job.database.execute("ledger/open_run", started_at=job.started_at)
-    return job.database.row("ledger/run")
+    database = job.database
+    if not (run := open_run(database)):
+        (last,) = database.row(select(func.max(_RUN_ID)).select_from(database.core("runs")))
+        row = {"run_id": (last or 0) + 1, "status": "running", "started_at": job.started_at}
+        row |= dict.fromkeys(["rows_read", "rows_rejected", "periods_applied", "history_rows"], 0)
+        database.insert_rows(database.table("runs"), [row])
+        run = open_run(database)
+    assert run
+    return run
 
 
 def change_run(database: Database, run: Run, **changes: object) -> None:
-    table, where = database.table("runs"), {"run_id": run.run_id}
-    database.execute("storage/set_columns", table=table, changes=changes, where=where)
+    database.update("runs", changes, run_id=run.run_id)
 
 
 def delete_history(database: Database, run_ids: list[int]) -> None:
     for table in (*HISTORY_TABLES, "drawn_shards"):
-        database.execute("ledger/delete_runs_rows", table=database.table(table), runs=run_ids)
+        database.delete(table, run_id=run_ids)
 
 
 def end_unpublished(job: Job, status: str, message: str, **changes: object) -> Run:

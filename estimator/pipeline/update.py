@@ -24,6 +24,7 @@ from estimator.pipeline.job import Job
 from estimator.pipeline.journal import Journal
 from estimator.pipeline.learn import StoredRecords, cells_of, learner_for, lessons, read_totals
 from estimator.pipeline.pairs import NO_PAIRS, Pairs, gather_pairs
+from estimator.rollup.counted import views_by_period
 from estimator.storage import Database, Sql
 from estimator.storage.state import State
 
@@ -39,7 +40,7 @@ def update_evidence(job: Job, state: State, closed_before: int, *, may_learn: bo
     database, settings, learner = job.database, job.settings, learner_for(job.settings)
     earlier, applied = None, BEGINNING if state.applied_before is None else state.applied_before
     if state.parameters is None:
-        database.execute(database.core("sightings").delete())
+        database.delete("sightings")
     elif not state.recompute:
         earlier = msgspec.json.decode(state.parameters, type=Parameters)
     totals = read_totals(database, closed_before, 2 * MOST_PERIODS)
@@ -97,9 +98,7 @@ class _Stepper:
 
     def run(self) -> Pairs:
         database, last = self._database, self._closed_before - 1
-        period = database.core("periods", "period").c.period
-        query = select(period).where(period.between(self._base, last - 1)).order_by(period)
-        earlier = [row.period for row in database.rows(query)]
+        earlier = sorted(views_by_period(database, self._base, last - 1))
         wanted = checkpoints.boundaries(last + 1)
         following = dict(zip(earlier, [*earlier[1:], last], strict=False))
         while earlier:
@@ -173,7 +172,7 @@ class _Stepper:
 
     def _replace_evidence(self, period: int) -> None:
         database, state = self._database, self._pairs.state
-        database.execute(database.core("evidence").delete())
+        database.delete("evidence")
         rows = {
             "period": np.full(len(state.layout), period),
             "alpha": state["alpha"],
@@ -191,14 +190,14 @@ class _Stepper:
         database.execute("update/recurrence", period=counts.period, negligible=_NEGLIGIBLE)
         evidence = database.core("evidence", "period")
         database.execute(evidence.delete().where(evidence.c.period < counts.period))
-        database.execute("storage/drop", table=Sql("steps"))
+        database.drop(Sql("steps"))
 
     def _numbered(self) -> dict[str, pa.Array]:
         return self._pairs.names() | {"pair": np.arange(len(self._pairs.slot), dtype=np.int32)}
 
 
 def _write_position_factors(database: Database, parameters: Parameters | None) -> None:
-    database.execute(database.core("position_factors").delete())
+    database.delete("position_factors")
     factors = parameters.position_factors if parameters else ()
     rows = [{"position": at, "factor": factor} for at, factor in enumerate(factors)]
     database.insert_rows(database.table("position_factors"), rows)

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from estimator.analysis.evaluation import Evaluation, evaluate_in
+from estimator.analysis.health import Health, health_of
 from estimator.analysis.names import require_slots
 from estimator.analysis.standing import slot_beliefs
 from estimator.arrays import Floats
-from estimator.pipeline.health import Health, health_of
 from estimator.settings import Settings
 from estimator.storage import Database
 

@@ -111,13 +111,13 @@ def count_afresh(
     if not changed:
         change_state(database, state, recompute=True, pruned_before=None)
         return count_events(database, settings, request, None, progress)
-    before = read_parts(database, since=None)
+    before = read_parts(database)
     _forget_counts(database, state)
     reading = count_events(database, settings, request, None, progress)
     before = [
         p for p in before if p.first_event < settings.calendar.start(request.future).timestamp()
     ]
-    if not request.force and lost_events(before, read_parts(database, since=None), changed):
+    if not request.force and lost_events(before, read_parts(database), changed):
         raise EstimatorError(
             "Some counted events are no longer in the source, and a rebuild under the new "
             f"{' and '.join(changed)} would lose their counts. Nothing was changed. Restore the "
@@ -137,7 +137,7 @@ def _accept_harmless_edit(database: Database, settings: Settings) -> State:
 
 def _forget_counts(database: Database, state: State) -> None:
     for table in (*COUNT_TABLES, "files"):
-        database.execute("ledger/delete_all", table=database.table(table))
+        database.delete(table)
     unset = ["layout", "closed_before", "applied_before", "pruned_before", "parameters"]
     unset += ["checked_totals", "source", "half_loaded"]
     change_state(database, state, recompute=True, **dict.fromkeys(unset))

@@ -29,7 +29,7 @@ def picked(tallier: Tallier, roles: Mapping[str, Collection[Pick]]) -> Iterator[
     database.insert_rows(table, rows)
     database.analyze(table)
     yield
-    database.execute("storage/drop", table=table)
+    database.drop(table)
 
 
 def fill(tallier: Tallier, picks: Collection[Pick]) -> None:
@@ -65,14 +65,13 @@ def compared(
     )
     database.analyze(table)
     yield list(database.rows("rollup/audit", sliver=SLIVER, few_views=FEW_VIEWS))
-    database.execute("storage/drop", table=table)
+    database.drop(table)
 
 
 def note_remains(tallier: Tallier, stale: Collection[int], short: Collection[int]) -> None:
     """Remember what the source now holds in the `short` periods."""
     if stale:
-        table = tallier.database.table("remains")
-        tallier.database.execute("rollup/forget_periods", table=table, periods=sorted(stale))
+        tallier.database.delete("remains", period=sorted(stale))
     if short:
         _insert(tallier, "remains", roles=["now"], periods=sorted(short))
 
@@ -90,10 +89,9 @@ def _insert(tallier: Tallier, table: str, **values: object) -> None:
 
 def total_periods(tallier: Tallier, periods: Collection[int]) -> None:
     database, calendar = tallier.database, tallier.settings.calendar
-    table = database.table("periods")
-    database.execute("rollup/forget_periods", table=table, periods=sorted(periods))
+    database.delete("periods", period=sorted(periods))
     database.insert_rows(
-        table,
+        database.table("periods"),
         [
             row._asdict()
             | {

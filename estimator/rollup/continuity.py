@@ -7,6 +7,7 @@ import xxhash
 
 from estimator.errors import SettingsError
 from estimator.rollup import cells, impressions
+from estimator.rollup.counted import newest_period, views_by_period
 from estimator.rollup.evidence import Evidence
 from estimator.rollup.ledger import by_period, read_parts
 from estimator.rollup.picking import picks_of
@@ -30,15 +31,11 @@ def place_of(settings: Settings) -> str:
 def counts_the_same(tallier: Tallier, closed_before: int) -> bool:
     """Whether the table gives the counts of the look-back again, but for a few late rows."""
     database, settings = tallier.database, tallier.settings
-    if (last := database.row("ledger/newest_period", before=closed_before).period) is None:
+    if (last := newest_period(database, closed_before)) is None:
         return False
-    first, reach = (
-        last - settings.periods_in(settings.source.look_back),
-        impressions.reach(settings),
-    )
-    periods = {
-        row.period for row in database.rows("ledger/counted_periods", first=first, last=last)
-    }
+    first = last - settings.periods_in(settings.source.look_back)
+    reach = impressions.reach(settings)
+    periods = set(views_by_period(database, first, last))
     periods -= {part.period for part in read_parts(database, since=first) if part.purged}
     if not periods:
         return False
@@ -64,7 +61,7 @@ def counts_the_same(tallier: Tallier, closed_before: int) -> bool:
 def refuse_another_source(tallier: Tallier, findings: Findings, future: int) -> None:
     """In its new place, a source must have some counted rows, or carry on where they stop."""
     database, found = tallier.database, by_period(findings.seen)
-    newest = database.row("ledger/newest_period", before=future).period
+    newest = newest_period(database, future)
     if newest is None or not found or set(findings.present) - set(findings.files):
         return
     stored = by_period(read_parts(database, periods=sorted({*found, newest})))

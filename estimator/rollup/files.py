@@ -29,7 +29,8 @@ class Folder:
 
     def __init__(self, database: Database, settings: Settings, request: Request) -> None:
         found = list_files(settings.source.path or "", settings.root)
-        known = {row.file: row.stamp for row in database.rows("ledger/files")}
+        stamps = database.rows(database.core("files", "file", "stamp").select())
+        known = {row.file: row.stamp for row in stamps}
         self.present = {file.name: file for file in found}
         self.missing = known.keys() - self.present.keys()
         self.changed = {file.name for file in found if known.get(file.name) != file.stamp}
@@ -55,7 +56,7 @@ class Folder:
                 part.written = written[part.file]
         if request.reread:
             stale += [part for part in read_parts(database, since=request.since) if part.purged]
-        database.execute("ledger/forget_files", files=sorted(moved))
+        database.delete("files", file=sorted(moved))
         stamps = [{"file": name, "stamp": self.present[name].stamp} for name in self.changed]
         database.insert_rows(database.table("files"), stamps)
         seen = survey.parts.values()

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from msgspec import Struct, structs
+from sqlalchemy import func
 
 from estimator.rollup.samples import Sample
 from estimator.storage import Database, Sql
@@ -102,10 +103,26 @@ class Rejection(Struct, frozen=True):
     example: str
 
 
-def read_parts(database: Database, **which: object) -> list[Part]:
-    parts = []
-    for row in database.rows("ledger/parts", **which):
+def read_parts(
+    database: Database,
+    *,
+    files: Collection[str] | None = None,
+    periods: Collection[int] | None = None,
+    since: int | None = None,
+) -> list[Part]:
+    """Those that some files now hold, those of some periods, those from a period on, or all."""
+    table = database.core("parts", *(name for name in Part.__annotations__ if name != "copiers"))
+    query, column, parts = table.select(), table.c, []
+    if files is not None:
+        query = query.where(column.file.in_(files), ~column.purged)
+    if periods is not None:
+        query = query.where(column.period.in_(periods))
+    if since is not None:
+        query = query.where((column.period >= since) | column.period.is_(None))
+    for row in database.rows(query):
         parts.append(part := Part(**row._asdict()))
+        part.first_event, part.last_event = row.first_event or 0.0, row.last_event or 0.0
+        part.repeated = bool(row.repeated)
         heirs = json.loads(row.heirs) if row.heirs else {}
         part.heirs = frozenset(heirs)
         part.copiers = frozenset(file for file in heirs if not heirs[file])
@@ -151,11 +168,14 @@ def _replace(
     database: Database, table: str, stale: Collection[PartKey], rows: list[dict[str, object]]
 ) -> None:
     if stale:
-        database.execute("ledger/create_stale_parts")
-        keys = [{"file": file, "period": period} for file, period in stale]
-        database.insert_rows(Sql("stale_parts"), keys)
-        database.execute("ledger/forget_parts", table=database.table(table), timeless=_TIMELESS)
-        database.execute("storage/drop", table=Sql("stale_parts"))
+        listed, stored = Sql("stale_parts"), database.core(table, "file", "period")
+        database.execute(Sql(f"CREATE TEMPORARY TABLE {listed} (file TEXT, period BIGINT)"))
+        keys = [{"file": file, "period": _TIMELESS if at is None else at} for file, at in stale]
+        database.insert_rows(listed, keys)
+        key = database.core(listed, "file", "period").c
+        period = func.coalesce(stored.c.period, _TIMELESS)
+        database.execute(stored.delete().where(stored.c.file == key.file, period == key.period))
+        database.drop(listed)
     database.insert_rows(database.table(table), rows)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from itertools import chain
 
 from estimator.rollup import cells, impressions
+from estimator.rollup.counted import newest_period, views_by_period
 from estimator.rollup.coverage import Surroundings
 from estimator.rollup.ledger import by_period, extents, read_parts, record_parts, record_rejections
 from estimator.rollup.picking import Picker, whole
@@ -31,9 +32,7 @@ class Recount:
         # An impression's rows, and the clicks of its neighbours, may lie in other periods.
         nearby = impressions.widened(touched, 2 * reach or 1)
         self._stored = stored = by_period(read_parts(database, periods=sorted(nearby)))
-        ends = {"first": min(nearby, default=0), "last": max(nearby, default=0)}
-        counted = database.rows("ledger/counted_periods", **ends)
-        self._views: dict[int, int] = {row.period: row.views for row in counted}
+        self._views = views_by_period(database, min(nearby, default=0), max(nearby, default=0))
         self.reviews = {
             period: Review(
                 period,
@@ -218,7 +217,7 @@ class Recount:
             if not (first > part.first_event and last > part.last_event)
         ]
         if cut:
-            newest = database.row("ledger/newest_period", before=state.closed_before).period
+            newest = newest_period(database, state.closed_before)
         if newest is not None and max(cut) >= newest:
             return max(cut)
         if held is None:

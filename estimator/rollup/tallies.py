@@ -91,7 +91,7 @@ class Tallier:
 
     def drop(self) -> None:
         for table in self._tables:
-            self.database.execute("storage/drop", table=table)
+            self.database.drop(table)
 
     def _summarise(
         self,

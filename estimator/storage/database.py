@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Generator, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -101,6 +101,20 @@ class Database:
             self.insert(table, pa.Table.from_pylist(rows))
         elif rows:
             self.execute(self.core(table, *rows[0]).insert().values(list(map(dict, rows))))
+
+    def update(self, table: str, changes: Mapping[str, object], **where: object) -> None:
+        rows = self.core(table, *{*changes, *where})
+        matches = (rows.c[column] == value for column, value in where.items())
+        self.execute(rows.update().where(*matches).values(dict(changes)))
+
+    def delete(self, table: str, **among: Collection[object]) -> None:
+        """The rows whose columns have one of the given values: all, if no column is named."""
+        rows = self.core(table, *among)
+        matches = (rows.c[column].in_(values) for column, values in among.items())
+        self.execute(rows.delete().where(*matches))
+
+    def drop(self, table: Sql) -> None:
+        self.execute(Sql(f"DROP TABLE {table}"))
 
     def copy_from(self, other: Database, query: Sql, table: Sql) -> None:
         """Stream the result of a query in another database into a table of this one."""
@@ -209,6 +223,10 @@ class Database:
 
     def tables(self) -> list[str]:
         """The tables and views in the bandit's schema, whoever may read them."""
+        raise NotImplementedError
+
+    def reclaim_space(self, tables: Sequence[str]) -> None:
+        """After many rows were deleted, and outside a transaction."""
         raise NotImplementedError
 
     def migrating(self) -> AbstractContextManager[Callable[[Sequence[str]], None]]:

@@ -25,11 +25,10 @@ class State(Struct, frozen=True):
 
 
 def read_state(database: Database) -> State:
-    return State(**database.row("ledger/state")._asdict())
+    table = database.core("state", *State.__struct_fields__)
+    return State(**database.row(table.select())._asdict())
 
 
 def change_state(database: Database, state: State, **changes: object) -> State:
-    database.execute(
-        "storage/set_columns", table=database.table("state"), changes=changes, where={}
-    )
+    database.update("state", changes)
     return structs.replace(state, **changes)

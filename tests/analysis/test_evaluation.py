@@ -3,8 +3,10 @@ from datetime import timedelta
 import numpy as np
 import pytest
 
-from estimator.analysis import evaluate, keep_daily_sums, serving_check
+from estimator.analysis import evaluate
 from estimator.analysis.evaluation import evaluate_in
+from estimator.analysis.serving import serving_check
+from estimator.pipeline.daily_sums import keep_daily_sums
 from estimator.storage import Sql, reading, writing
 from tests.analysis.campaigns import play, store
 from tests.project import hour

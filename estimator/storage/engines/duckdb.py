@@ -92,6 +92,9 @@ class Engine(database.Database):
             _discard_if_unborn(file)
             yield stack.enter_context(cls.open(url, schema))
 
+    def reclaim_space(self, tables: Sequence[str]) -> None:
+        self.execute(Sql("CHECKPOINT"))
+
     def tables(self) -> list[str]:
         names = ("table_catalog", "table_schema", "table_name")
         catalog, schema, name = self.core(Sql("information_schema.tables"), *names).c

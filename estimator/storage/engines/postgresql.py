@@ -162,6 +162,9 @@ class Engine(database.Database):
             "lock. Connect runs directly, or in session mode. Readers may use either mode."
         )
 
+    def reclaim_space(self, tables: Sequence[str]) -> None:
+        self.execute(Sql(f"VACUUM {', '.join(map(self.table, tables))}"))
+
     def tables(self) -> list[str]:
         classes = self.core(Sql("pg_catalog.pg_class"), "relname", "relnamespace", "relkind").c
         query = sa.select(classes.relname).where(

@@ -3,14 +3,21 @@
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+from sqlalchemy import func, select
+
+from estimator.analysis.serving import serving_check
 from estimator.pipeline.checks import Check, check_feed
 from estimator.pipeline.job import Job, Summary
-from estimator.pipeline.runs import Run, find_run
+from estimator.pipeline.runs import Run, find_run, last_runs
 from estimator.settings import Settings
 from estimator.storage import Database, reading
 from estimator.storage.state import read_state
 
 _RUNS_SHOWN = 5
+_RUN_COLUMNS = (
+    *("run_id", "status", "as_of", "started_at", "finished_at"),
+    *("rows_read", "rows_rejected", "message"),
+)
 _JUDGED_NOW = ("fresh_source", "kept_counts")
 _STUCK_AFTER = timedelta(hours=1)
 
@@ -33,13 +40,10 @@ def read_health(settings: Settings) -> Health:
 
 
 def health_of(database: Database, settings: Settings) -> Health:
-    from estimator.analysis import serving_check
-
     job = Job(database, settings, None, lambda step: None, Summary())
     state = read_state(database)
     live = find_run(database, state.live_run)
-    runs = database.rows("checks/last_runs", most=_RUNS_SHOWN)
-    checks = {row.name: Check(**row._asdict()) for row in database.rows("checks/latest")}
+    runs, checks = last_runs(database, _RUNS_SHOWN), _last_checks(database)
     # Time passes between runs, so a scheduler that has stopped shows here as a stale source.
     feed = check_feed(job, state)
     checks |= {check.name: check for check in feed.checks if check.name in _JUDGED_NOW}
@@ -51,8 +55,15 @@ def health_of(database: Database, settings: Settings) -> Health:
         state.live_run,
         live.as_of if live else None,
         [*first, *checks.values()],
-        [run._asdict() for run in runs],
+        [{name: getattr(run, name) for name in _RUN_COLUMNS} for run in runs],
     )
+
+
+def _last_checks(database: Database) -> dict[str, Check]:
+    checks = database.core("checks", "run_id", "name", "passed", "detail")
+    (last,) = database.row(select(func.max(checks.c.run_id)))
+    rows = database.rows(checks.select().where(checks.c.run_id == last).order_by(checks.c.name))
+    return {row.name: Check(row.name, row.passed, row.detail) for row in rows}
 
 
 def _publication(live: Run | None, pinned_run: int | None) -> Check:

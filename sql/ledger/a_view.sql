@@ -1,1 +1,0 @@
-SELECT period FROM {{ schema }}.periods WHERE views > 0 LIMIT 1

@@ -1,1 +1,0 @@
-SELECT period, views FROM {{ schema }}.periods WHERE period BETWEEN {{ first }} AND {{ last }}

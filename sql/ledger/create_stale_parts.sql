@@ -1,1 +1,0 @@
-CREATE TEMPORARY TABLE stale_parts (file TEXT, period BIGINT)

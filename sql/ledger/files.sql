@@ -1,1 +1,0 @@
-SELECT file, stamp FROM {{ schema }}.files

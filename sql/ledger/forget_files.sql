@@ -1,1 +1,0 @@
-DELETE FROM {{ schema }}.files WHERE file IN ({{ files }})

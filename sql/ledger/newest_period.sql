@@ -1,1 +1,0 @@
-SELECT max(period) AS period FROM {{ schema }}.periods WHERE period < {{ before }}

@@ -1,1 +1,0 @@
-SELECT min(period) AS period FROM {{ schema }}.periods

@@ -1,1 +1,0 @@
-{% if dialect == "postgresql" %}VACUUM {{ tables }}{% else %}CHECKPOINT{% endif %}
