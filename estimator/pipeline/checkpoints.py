@@ -68,8 +68,8 @@ def load(database: Database, before: int) -> Pairs:
     if (last := _last_saved.get(database)) and last[0] == before:
         return Pairs.of(last[1])
     table = database.core("checkpoints", "before", "piece", "bytes")
-    query = select(table.c.bytes).where(table.c.before == before).order_by(table.c.piece)
-    whole = b"".join(row.bytes for row in database.rows(query))
+    rows = database.rows(select(table.c.piece, table.c.bytes).where(table.c.before == before))
+    whole = b"".join(row.bytes for row in sorted(rows))  # an engine's sort would copy them all
     return Pairs.of(pa.ipc.open_stream(whole).read_all()) if whole else NO_PAIRS
 
 

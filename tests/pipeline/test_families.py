@@ -31,7 +31,7 @@ def deliver_untidily(project, table, model, draw):
     source = REWARDS if "normal" in model["family"] else {"views": None, "clicks": "reward"}
     project.configure(source | (TABLE if table else {}), model=model | {"discount": DISCOUNT})
     random, files = np.random.default_rng(1), {}
-    for name, hours in (("first", [0, 1, 2]), ("late", [1, 3, 5]), ("late", [1, 5, 6])):
+    for name, hours in (("first", [0, 1, 2]), ("late", [1, 3, 5]), ("late", [1, 3, 5, 6])):
         files[name] = views(random, hours, draw)
         if table:
             project.sql("DROP TABLE IF EXISTS events")

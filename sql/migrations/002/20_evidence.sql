@@ -19,9 +19,15 @@ CREATE TABLE evidence (
 
 -- The model's whole state before some periods, from which late rows are stepped again. The pieces
 -- of one checkpoint join into an Arrow IPC stream with a row for each slot and arm.
-CREATE TABLE checkpoints (before BIGINT NOT NULL, piece INTEGER NOT NULL, bytes BYTEA NOT NULL);
+CREATE TABLE checkpoints (
+    before BIGINT NOT NULL,
+    piece INTEGER NOT NULL,
+    -- They are compressed already.
+    bytes BYTEA NOT NULL{% if dialect == "duckdb" %} USING COMPRESSION uncompressed{% endif %}
+
+);
 {% if dialect == "postgresql" %}
-ALTER TABLE checkpoints ALTER COLUMN bytes SET STORAGE EXTERNAL;  -- they are compressed already
+ALTER TABLE checkpoints ALTER COLUMN bytes SET STORAGE EXTERNAL;
 {% endif %}
 
 -- One row each time that a long-unseen slot and arm left the state, with its evidence.
