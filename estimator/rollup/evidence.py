@@ -31,7 +31,8 @@ class Evidence:
     timed: bool = False  # the times alone are unlikely, as the hours of a report are not
     # Of events at the same times, how often we have more clicks (1), as many (0) or fewer (-1).
     _clicked: Counter[int] = field(default_factory=Counter)
-    _figures: set[int] = field(default_factory=set)
+    _reported: Counter[int] = field(default_factory=Counter)  # the same, of rows with many views
+    _figures: set[tuple[int, int]] = field(default_factory=set)  # the shared rows' ids and views
     _weights: dict[object, float] = field(default_factory=dict)
 
     @property
@@ -45,14 +46,24 @@ class Evidence:
         return sum(self._weights.values()) + sum(n * log(n / self.compared) for n in sizes)
 
     @property
+    def _under_quotas(self) -> Counter[int]:
+        """How clicks compare, if no arm's views ever vary. Separate producers may share those."""
+        arms = len({ids for ids, _ in self._figures})
+        return self._reported if arms == len(self._figures) < self._reported.total() else Counter()
+
+    @property
     def _clicks_disagree(self) -> bool:
         """A correction keeps most clicks, or only adds or removes them."""
-        return min(self._clicked[1], self._clicked[-1]) >= max(self._clicked[0], 2)
+        clicked = self._clicked + self._under_quotas
+        return min(clicked[1], clicked[-1]) >= max(clicked[0], 2)
 
     def proves(self, *, expected: bool) -> bool:
         """A repeat is `expected` where one file is gone, or is known to repeat another."""
-        weight, agreement, figures = self.weight, self.agreement, len(self._figures)
-        return not self._clicks_disagree and (
+        weight, agreement, quotas = self.weight, self.agreement, self._under_quotas
+        figures = len({views for _, views in self._figures})
+        if self._clicks_disagree or quotas[0] < quotas[1] + quotas[-1]:
+            return False
+        return (
             (weight >= CERTAIN and (agreement >= 0.5 or self.timed or figures > 2))
             or (weight >= LIKELY and agreement >= 0.75 and (self.shared > 1 or figures > 0))
             or (expected and weight >= LIKELY - 1 and (agreement >= 0.5 or figures > 1))
@@ -90,8 +101,9 @@ class Evidence:
             same = [copy[1] for copy in copies if copy[0] == times]
             # A single event has no figure but its click, unless its time is precise.
             is_bare = row[2] <= 1 and row[0] % 1000 == 0
-            if same and is_bare and len(others) == 1 and (clicks or same[0]):
-                self._clicked[(clicks > same[0]) - (clicks < same[0])] += 1
+            if same and (is_bare or row[2] > 1) and len(others) == 1 and (clicks or same[0]):
+                compared = self._clicked if is_bare else self._reported
+                compared[(clicks > same[0]) - (clicks < same[0])] += 1
             if clicks in same or (same and (times > 1 or not is_bare)):
                 found.append((row, times, clicks, clicks in same, others))
             elif knows(others, row):
@@ -105,10 +117,10 @@ class Evidence:
         usual = Counter((*row[1:], *figures) for row, figures in rows.items())
         moments = len({row[0] for row in rows})
         for row, times, clicks, exact, others in found:
-            time, _, views = row
+            time, ids, views = row
             chance = len(others) * _equal_counts(views * times or clicks)
             if views > 1:
-                self._figures.add(views)
+                self._figures.add((ids, views))
                 chance *= _equal_counts(clicks) if exact and clicks else 1
             if views <= 1 and in_step:
                 chance = max(chance, usual[*row[1:], times, clicks] / moments)

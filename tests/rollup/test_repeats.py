@@ -194,6 +194,25 @@ def test_reports_of_separate_producers_add_and_so_does_their_merger(project):
     assert counted(project, us=None, eu_again=eu) == expected
 
 
+def with_quotas(rows, clicks=lambda clicks: clicks):
+    return [(*row[:3], 1000 * (1 + "abc".index(row[2])), clicks(row[4])) for row in rows]
+
+
+@pytest.mark.parametrize("eu_stays", [True, False])
+def test_producers_with_the_same_quotas_of_views_add(project, eu_stays):
+    eu, us = (with_quotas(report(0, 12, seed)) for seed in range(2))
+    counted(project, eu=eu)
+    assert counted(project, us=us, **({} if eu_stays else {"eu": None})) == count(eu + us)
+
+
+def test_under_quotas_only_the_clicks_can_show_a_repeat(project):
+    rows = with_quotas(report(0, 12))
+    corrected = [*rows[:-6], *with_quotas(rows[-6:], lambda clicks: clicks + 2)]
+    assert counted(project, first=rows, second=corrected) == count(corrected)
+    with pytest.raises(SettingsError, match=r"source\.overlap"):
+        counted(project, third=with_quotas(rows, lambda clicks: clicks + 70))
+
+
 NEARLY = [(*row[:3], row[3] - 5, row[4]) for row in report(0, 3)]
 
 
