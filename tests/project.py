@@ -25,6 +25,21 @@ SOURCE = {
 
 
 TABLE = {"path": None, "table": "events"}
+# The mappings of the public daily reports.
+REAL_FILES = {
+    "banners_daily.csv.gz": {
+        "time": {"sql": "strptime('2020 ' || month || ' ' || day, '%Y %B %d')"},
+        "slot": "placement",
+        "arm": "banner",
+        "views": "displays",
+    },
+    "advertisers_daily.csv.gz": {
+        "time": "date",
+        "slot": None,
+        "arm": "advertiser",
+        "views": "impressions",
+    },
+}
 
 
 def hour(number):

@@ -18,6 +18,8 @@ from estimator.settings import Settings
 from estimator.settings.durations import format_duration
 from estimator.storage import Database
 
+_TELLING_CLICKS = 100  # with fewer, the parameters are little but the first guess
+
 
 def learner_for(settings: Settings) -> Learner:
     return Learner(
@@ -86,6 +88,8 @@ def lessons(settings: Settings, parameters: Parameters) -> list[str]:
             return []
         half_life = format_duration(log(0.5) / log(parameters.discount) * length)
         return [f"Learned half-life: {half_life} (discount {parameters.discount:.4f})."]
+    if not parameters.learned_from or parameters.learned_from.clicks < _TELLING_CLICKS:
+        return []
     apart, moving = (x["pair"] + x["arm"] for x in (parameters.variances, parameters.drifts))
     daily = moving * (timedelta(days=1) / length)
     found = [f"arms differ by about {apart**0.5:.0%}", f"move by {daily**0.5:.1%} a day"]

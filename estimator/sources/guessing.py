@@ -25,7 +25,7 @@ _NAMES = {
         "arm": "arm armid armname adid ad adname creativeid creative creativename bannerid banner "
         "variantid variant variation itemid item articleid article contentid productid product "
         "offerid offer headline anzeige anúncio anuncio annonce annuncio 広告id 広告 広告名 "
-        "adgroupid adgroup campaignid campaign campaignname キャンペーン",
+        "adgroupid adgroup campaignid campaign campaignname キャンペーン advertiserid advertiser",
         "views": "views impressions impr. impr imps displays viewcount impressioncount shown view "
         "isview impressionen impressões impresiones impressioni 表示回数 インプレッション数",
         "clicks": "clicks click clicked isclick isclicked clickcount clicks(all) linkclicks klicks "

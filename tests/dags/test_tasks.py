@@ -6,7 +6,7 @@ import subprocess
 import pytest
 from sqlalchemy import make_url
 
-from tests.project import Project, hour
+from tests.project import REAL_FILES, Project, hour
 from tests.servers.twins import assert_same_tables, hourly_counts
 
 PASSWORD = "s3cr@t/p%ss word"
@@ -42,6 +42,17 @@ def test_the_dag_gives_the_commands_tables_and_announces_each_publication_once(
     assert "Nothing is due" in again.stdout
     assert again.states["announce"] == "skipped"
     assert airflow.announced_runs("plain.allocation") == [1]
+
+
+@pytest.mark.parametrize("file", REAL_FILES)
+def test_both_dags_run_on_the_real_files(airflow, duckdb_project, twin, real_data, file):
+    source = {"path": str(real_data / file), **REAL_FILES[file]}
+    duckdb_project.configure(source, period="1d", schema=file.split("_")[0])
+    twin.configure(source, period="1d")
+    twin.run()
+    for name in ("update", "nightly"):
+        assert run_dag(airflow, duckdb_project, name).states["publish"] == "success"
+        assert duckdb_project.shares() == pytest.approx(twin.shares(), abs=1e-6)
 
 
 def test_a_hold_fails_at_once_and_the_night_still_prunes(airflow, duckdb_project):

@@ -14,7 +14,7 @@ from estimator.model.learning import Learner
 from estimator.model.online import OnlineModel
 from estimator.model.sample import Cells
 from estimator.settings.model import ModelSettings
-from tests.project import hour
+from tests.project import REAL_FILES, hour
 
 
 def cells_of(views, clicks, spread=0.0):
@@ -77,22 +77,6 @@ def test_one_period_is_too_little(duckdb_project):
     duckdb_project.run()
     result = duckdb_project.cli("backtest")
     assert (result.exit_code, "nothing to predict" in result.stderr) == (1, True)
-
-
-REAL_FILES = {
-    "banners_daily.csv.gz": {
-        "time": {"sql": "strptime('2020 ' || month || ' ' || day, '%Y %B %d')"},
-        "slot": "placement",
-        "arm": "banner",
-        "views": "displays",
-    },
-    "advertisers_daily.csv.gz": {
-        "time": "date",
-        "slot": None,
-        "arm": "advertiser",
-        "views": "impressions",
-    },
-}
 
 
 @pytest.fixture(params=REAL_FILES)
