@@ -5,6 +5,7 @@ depends on that slot's entries alone.
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,7 +27,14 @@ from estimator.allocation.thompson import rank_shares
 from estimator.arrays import Floats, Ints
 from estimator.model.distributions import Distribution
 
-__all__ = ["BOUNDS", "Allocation", "Slates", "allocate", "prob_best", "reallocate"]
+__all__ = ["BOUNDS", "Allocation", "Slates", "Trial", "allocate", "prob_best", "reallocate"]
+
+
+class Trial(NamedTuple):
+    """An arm gets no more than `share`, or than plain draws from `posterior` would give it."""
+
+    share: Floats
+    posterior: Distribution
 
 
 def prob_best(distribution: Distribution, slot: Ints, bid: Floats | None = None) -> Floats:
@@ -52,6 +60,7 @@ def allocate(
     previous: Floats | None = None,
     max_step: float | None = None,
     ceiling: Floats | None = None,
+    trial: Trial | None = None,
     kept: Floats | None = None,
 ) -> Allocation:
     """Thompson shares, mixed with an even split and then moved into their limits.
@@ -59,7 +68,7 @@ def allocate(
     `explore` is indexed by slot code. `min_share` and `max_share` are NaN where unset. `previous`
     is [pairs, positions]: NaN where a slot's position was not published, and 0 for a new arm.
     `kept` is like it, and takes the place of the Thompson shares where it is not NaN. A `ceiling`
-    gives way to the other limits with no conflict.
+    or a `trial` gives way to the other limits with no conflict.
     """
     result = Allocation(slot, positions)
 
@@ -80,6 +89,8 @@ def allocate(
         if ceiling is not None and (ceiling[pairs] < 1).any():
             high = np.where(held[:, None], 1, ceiling[pairs])[:, None]
             limits.append(Limit(0 * high, high, "probe", "probe", np.ones(len(pairs), dtype=bool)))
+        if trial:
+            limits += _trial_limits(trial, bid, pairs, target * ~held[:, None, None], spread)
         if not limits and not held.any():
             result.write(pairs, thompson, target, 0)
             return []
@@ -134,6 +145,17 @@ def _step_limit(previous: Floats, max_step: float) -> Limit:
     retired = np.asarray((total(previous) < 1 - SLACK).any(axis=(1, 2)))
     low, high = np.fmax(previous - max_step, 0), np.fmin(previous + max_step, 1)
     return Limit(low, high, "max_step", "max_step", waived=retired)
+
+
+def _trial_limits(
+    trial: Trial, bid: Floats | None, pairs: Ints, target: Floats, spread: Floats
+) -> list[Limit]:
+    cap, (slots, positions, arms) = trial.share[pairs][:, None], target.shape
+    if not (over := (target > cap).any(axis=(1, 2))).any():
+        return []
+    plain, high = rank_shares(trial.posterior, bid, pairs[over], positions), np.ones(target.shape)
+    high[over] = np.clip(cap[over], (1 - spread[over]) * plain + spread[over] / arms, 1)
+    return [Limit(0 * high, high, "trial", "trial", np.ones(slots, dtype=bool))]
 
 
 def _by_merit(worth: Floats) -> Floats:

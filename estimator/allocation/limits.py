@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from estimator.arrays import Bools, Floats
 
-BOUNDS = ("", "min_share", "max_share", "max_step", "explore", "probe", "tracking")
+BOUNDS = ("", "min_share", "max_share", "max_step", "explore", "probe", "trial", "tracking")
 SLACK = 1e-9  # what rounding may put a share past a limit
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from estimator.allocation import Allocation, allocate
+from estimator.allocation import Allocation, Trial, allocate
 from estimator.arrays import Floats, Ints
 from estimator.model.interface import Beliefs
 from estimator.settings.sections import AllocationSettings
@@ -32,7 +32,9 @@ def allocate_live(
     explore = beliefs.explore
     if settings.explore is not None:
         explore = np.full_like(explore, settings.explore)
-    ceiling = kept = None
+    ceiling = trial = kept = None
+    if beliefs.trial is not None:
+        trial = Trial(beliefs.trial[live], beliefs.posterior.take(live))
     if beliefs.doubted is not None and beliefs.doubted[live].any():
         ceiling = 1 - PROBE * np.minimum(beliefs.doubted[live], 2)
     if served is not None and beliefs.untracked is not None:
@@ -49,6 +51,7 @@ def allocate_live(
         previous=None if step_base is None else step_base[live],
         max_step=settings.max_step,
         ceiling=ceiling,
+        trial=trial,
         kept=kept,
     )
 

@@ -26,6 +26,7 @@ _RECENT_PERIODS = 7
 _BOUNDS = {
     None: "No limit binds the share.",
     "probe": "The share is held down while the other arms are probed.",
+    "trial": "The share is held down until the arm has more evidence of its own.",
     "tracking": "The slot's shares stay as they were, because clicks have stopped in it.",
 }
 

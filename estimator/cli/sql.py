@@ -16,7 +16,7 @@ from estimator.pipeline.runs import open_run
 from estimator.settings import load_settings
 from estimator.storage import rehearsing
 from estimator.storage.rehearsal import Sent
-from estimator.storage.state import read_state
+from estimator.storage.state import change_state, read_state
 from estimator.text import plain
 
 _PLUMBING = ("migrations/", "storage/")
@@ -50,6 +50,7 @@ def _make_something_due(job: Job) -> None:
     closed_before = read_state(job.database).closed_before
     if closed_before is not None and not open_run(job.database):
         roll_up(job, Reread(job.as_of(closed_before - 1)))
+        change_state(job.database, read_state(job.database), restated_from=closed_before - 1)
 
 
 def _print(sent: list[Sent], name: str | None, output_format: str) -> None:

@@ -43,9 +43,9 @@ def believe(
     kind = state["surprise"]
     # What may yet prove a silence is not probed, so that the shares held are the old ones.
     doubted = state["streak"] * ((kind == Kind.DOUBTED) & (state["pair_silence"] == 0))
-    return Beliefs(
-        posterior, coming, sampled, explore, columns | drawn, kind == Kind.SILENT, doubted
-    )
+    settled = 1 - doubt / float(arms_variance(layout, parameters.variances))
+    trial, silent = exploring.trial(layout, live, settled), kind == Kind.SILENT
+    return Beliefs(posterior, coming, sampled, explore, columns | drawn, silent, doubted, trial)
 
 
 def _columns(state: State, pooled: Pooled, parameters: Parameters) -> dict[str, Floats]:

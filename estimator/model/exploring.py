@@ -32,6 +32,9 @@ THIN = 200.0  # with fewer clicks a period, a watch would see too little, and th
 STREAM = 20.0  # the clicks in which a change shows at once, so that no watch needs more
 LEAST_EXPLORE, MOST_EXPLORE = 0.0001, 0.02  # no arm starves, and none costs more than the textbook
 
+TRIAL = 4.0  # the even shares that an arm may get on no evidence
+PROVEN = 0.7  # the part of the doubt about an arm that must be settled before it may take a slot
+
 _PACE = 1 / 12  # the weight of the newest period in a slot's clicks
 
 
@@ -65,6 +68,12 @@ def draws(
     sharpening = (reach * (SCARCE_NOISE + flooded * (FLOODED_NOISE - SCARCE_NOISE))) ** -2
     sampled = posterior.raised(optimism).sharpened(sharpening)
     return sampled, {"optimism": optimism, "sharpening": sharpening}
+
+
+def trial(layout: Layout, live: Bools, settled: Floats) -> Floats:
+    """Without such a cap, narrow draws let a handful of clicks single one arm out of a crowd."""
+    arms = np.maximum(layout.slot.total(live.astype(float)), 1)
+    return TRIAL / arms + np.maximum(settled, 0) / PROVEN
 
 
 def even_spread(

@@ -61,6 +61,7 @@ class Beliefs:
     columns: Mapping[str, Floats]  # for the table `posterior`
     untracked: Bools | None = None  # pairs whose clicks have stopped; their slots keep their shares
     doubted: Floats | None = None  # for how many periods a pair's surprise has lacked a control
+    trial: Floats | None = None  # the share beyond which a pair gets only what `posterior` gives it
 
 
 class Model(Protocol):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.optimize import linprog
 
-from estimator.allocation import BOUNDS, allocate, prob_best, reallocate
+from estimator.allocation import BOUNDS, Trial, allocate, prob_best, reallocate
 from estimator.model.distributions import Gamma
 from tests.allocation.reference import contenders
 
@@ -204,3 +204,16 @@ def test_reallocate_keeps_a_whole_allocation_and_mends_a_partial_one():
         kept = rng.integers(1, 6)
         after = table_of(reallocate(before.T[:kept], np.zeros(kept, int)))
         assert after.shape == (min(kept, 3), kept)
+
+
+def test_an_arm_on_trial_gets_its_cap_or_its_chance_of_being_best():
+    posterior = rates(12, *[10] * 19)
+    narrow, caps = posterior.sharpened(np.full(20, 100.0)), np.full(20, 0.2)
+    assert one_slot(narrow).share[0] > 0.99
+    result = one_slot(narrow, trial=Trial(caps, posterior))
+    assert result.share == pytest.approx([0.2, *[0.8 / 19] * 19])
+    assert (BOUNDS[result.bound[0]], result.conflicts) == ("trial", [])
+    bid = np.array([1.5, *[1] * 19])
+    chance = prob_best(posterior, np.zeros(20, int), bid)[0]
+    assert 0.3 < chance < 0.9
+    assert one_slot(narrow, bid=bid, trial=Trial(caps, posterior)).share[0] == pytest.approx(chance)

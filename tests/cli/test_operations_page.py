@@ -3,11 +3,11 @@
 import re
 import shlex
 from datetime import timedelta
-from importlib import import_module
 
 import pytest
 
 from estimator import limits
+from estimator.model import retirement
 from estimator.pipeline import checks, click_feed, count
 from estimator.rollup import files, samples, slivers
 from estimator.storage import connecting, sessions
@@ -47,7 +47,7 @@ def test_the_arms_example(project):
 
 
 def test_the_figures_are_the_codes():
-    page, advance = read_page(PAGE), import_module("estimator.pipeline.advance")
+    page = read_page(PAGE)
     listed = re.findall(r"^\|[^|]+\| ([\d,]+) \|", page.partition("## Limits")[2], re.MULTILINE)
     stated = [value for name, value in vars(limits).items() if name.startswith("MAX_")]
     assert sorted(listed) == sorted(f"{value:,}" for value in stated)
@@ -66,8 +66,9 @@ def test_the_figures_are_the_codes():
         f"over {files.ALWAYS_SAMPLED_ROWS:,} rows",
         f"newest {files._ALWAYS_SAMPLED_PERIODS} periods",
         f"more than {count._FUTURE_AFTER.days} days ahead",
-        f"over {advance.ABSENT_FOR.days} days",
-        f"at least {advance.MISSED_PERIODS} periods",
-        f"given it {advance.OWED_VIEWS} views",
+        f"in {retirement.MISSED_PERIODS} periods or more",
+        f"owed it {retirement.OWED_VIEWS} views",
+        f"while {retirement.NEWCOMERS} new arms came",
+        f"unseen for {retirement.DORMANT_DAYS} days",
     ):
         assert phrase in page

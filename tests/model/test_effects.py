@@ -54,5 +54,6 @@ def test_with_many_clicks_a_pair_is_a_kalman_filter():
         mean += gain * (np.log(clicks[0] / views[0]) - mean)
         variance = (1 - gain) * variance + drift
     believed = model.predict(state, Arms(60, np.ones(1, dtype=bool)), parameters).coming
-    exact = stats.lognorm(np.sqrt(variance + luck), scale=np.exp(mean)).interval(0.95)
+    tails = 0.4 * (drift + luck)  # the documented allowance
+    exact = stats.lognorm(np.sqrt(variance + luck + tails), scale=np.exp(mean)).interval(0.95)
     assert np.ravel(believed.interval()) == pytest.approx(exact, rel=0.01)

@@ -11,6 +11,8 @@ from estimator.storage.engines.postgresql import Engine
 from tests.project import TABLE, Project, hour
 from tests.servers.pgbouncer import pgbouncer
 
+# A migration's DO block loads PL/pgSQL, which then lists settings of its own.
+SETTINGS = "SELECT name, setting FROM pg_settings WHERE name !~ '^plpgsql' ORDER BY name"
 LOCKS = (
     "SELECT 1 FROM pg_locks JOIN pg_database ON pg_database.oid = database"
     " WHERE locktype = 'advisory' AND datname = current_database()"
@@ -25,7 +27,7 @@ def client(url):
 def session_state(url):
     """What another application finds on the pool's connection."""
     with client(url) as other:
-        queries = ("SELECT pg_backend_pid()", "SHOW ALL", "TABLE pg_prepared_statements", LOCKS)
+        queries = ("SELECT pg_backend_pid()", SETTINGS, "TABLE pg_prepared_statements", LOCKS)
         return [other.execute(query).fetchall() for query in queries]
 
 

@@ -73,7 +73,7 @@ def test_it_lists_a_sources_statements_under_their_own_engine(duckdb_project, gu
 
 def test_an_unknown_name_is_answered_with_the_nearest(duckdb_project):
     duckdb_project.write("events/1.csv", hourly_counts([0]))
-    result = duckdb_project.cli("sql", "aply")
+    result = duckdb_project.cli("sql", "recurence")
     assert (result.exit_code, "Did you mean update/recurrence?" in result.stderr) == (2, True)
 
 
@@ -81,8 +81,8 @@ def test_an_unknown_name_is_answered_with_the_nearest(duckdb_project):
 def test_a_statement_that_fails_is_printed_too(project):
     project.write("events/1.csv", hourly_counts([0]))
     project.run()
-    project.sql("ALTER TABLE bandit.evidence RENAME alpha TO lost")
+    project.sql("ALTER TABLE bandit.evidence RENAME slot TO lost")
     project.write("events/2.csv", hourly_counts([1]))
     result = project.cli("sql", "update/recurrence")
-    assert (result.exit_code, "alpha" in result.stdout, "alpha" in result.stderr) == (1, True, True)
+    assert (result.exit_code, "alpha" in result.stdout, "slot" in result.stderr) == (1, True, True)
     assert project.rows("runs", "status") == [("published",)]

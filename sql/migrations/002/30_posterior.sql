@@ -136,5 +136,5 @@ COMMENT ON COLUMN {{ name | identifier }}.prob_best IS 'The probability that the
 {% endfor %}
 COMMENT ON COLUMN runs.discount IS 'What alpha and gamma were multiplied by in the last period. Where each pair has its own, their mean by clicks held.';
 {% for name in ("allocation", "allocation_history") %}
-COMMENT ON COLUMN {{ name | identifier }}.bound_by IS 'What the share rests on, if anything: min_share, max_share, max_step, explore, probe or tracking.';
+COMMENT ON COLUMN {{ name | identifier }}.bound_by IS 'What the share rests on, if anything: min_share, max_share, max_step, explore, probe, trial or tracking.';
 {% endfor %}
