@@ -15,7 +15,13 @@ from tests.servers.postgres import postgres_server
 TARGETS = {case.__name__: case for case in targets.CASES}
 TABLES = {
     case.__name__: case
-    for case in (features.features, features.formats, storage.disk, storage.bloat)
+    for case in (
+        features.features,
+        features.formats,
+        features.backtest,
+        storage.disk,
+        storage.bloat,
+    )
 }
 
 

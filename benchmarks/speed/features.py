@@ -5,6 +5,10 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
 from benchmarks.speed.bandits import FileBandit, TableBandit
 from benchmarks.speed.events import Traffic
 from benchmarks.speed.measure import Timing, print_table, timed, yardstick
@@ -89,3 +93,21 @@ def formats(scratch: Path, server: str) -> None:
 
     header = ("12M events as", "`init`", "First `run`", "Bare DuckDB `GROUP BY`", "Ratio")
     print_table(header, map(row, ("parquet", "csv", "jsonl")))
+
+
+def backtest(scratch: Path, server: str) -> None:
+    def row(slots: int, arms: int) -> list[object]:
+        rng, bandit = np.random.default_rng(0), FileBandit(scratch, SMALL)
+        day, slot, arm = np.indices((365, slots, arms))
+        ctr = 0.01 * np.exp(rng.normal(0, 0.3, arms) + rng.normal(0, 0.02, day.shape).cumsum(0))
+        views = rng.poisson(2_000, day.shape)
+        columns = {"ts": np.datetime64("2024-01-01") + day, "slot": slot, "arm": arm}
+        columns |= {"views": views, "click": rng.binomial(views, ctr)}
+        (bandit.folder / "events").mkdir()
+        table = pa.table({name: column.ravel() for name, column in columns.items()})
+        pq.write_table(table, bandit.folder / "events/year.parquet")
+        bandit.config.write_text(f'period = "1d"\n{bandit.config.read_text()}views = "views"\n')
+        return [f"{slots} × {arms}", bandit.command("run"), bandit.command("backtest")]
+
+    header = ("Slots × arms, over 365 days", "First `run`", "`backtest`")
+    print_table(header, (row(1, 900), row(30, 30)))

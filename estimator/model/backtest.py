@@ -98,9 +98,10 @@ class Backtest:
                 pair[rows], cells.views, cells.clicks, cells.position, cells.repeat, cells.spread
             )
         scores = Scores._make(map(np.concatenate, zip(*parts, strict=True)))
-        return scores, float(
-            np.average(model.state["discount"], weights=np.abs(model.state["alpha"]) + 1e-9)
-        ) if settings.discounts_each_pair else model.parameters.discount or 1.0
+        if not settings.discounts_each_pair:
+            return scores, model.parameters.discount or 1.0
+        held = np.abs(model.state["alpha"]) + 1e-9
+        return scores, float(np.average(model.state["discount"], weights=held))
 
 
 def _score(
