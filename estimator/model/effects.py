@@ -73,14 +73,14 @@ class Effects:
         error = rest @ way
         for _ in range(_MOST_ITERATIONS):
             if not error > _TOLERANCE:
-                break
+                return found + fresh
             pushed = self._pushed(way)
             stride = error / (way @ pushed)
             found, rest = found + stride * way, rest - stride * pushed
             fresh = self._roughly_solved(rest)
             error, before = rest @ fresh, error
             way = fresh + error / before * way
-        return found + fresh
+        return found  # each step has come nearer, which an unweighed last one might not
 
     def shares(self, effects: Floats) -> list[Floats]:
         """What each term adds to each pair's reading."""

@@ -57,3 +57,13 @@ def test_with_many_clicks_a_pair_is_a_kalman_filter():
     tails = 0.4 * (drift + luck)  # the documented allowance
     exact = stats.lognorm(np.sqrt(variance + luck + tails), scale=np.exp(mean)).interval(0.95)
     assert np.ravel(believed.interval()) == pytest.approx(exact, rel=0.01)
+
+
+def test_a_solve_that_is_cut_short_is_no_further_off_than_its_start(monkeypatch):
+    monkeypatch.setattr("estimator.model.effects._MOST_ITERATIONS", 2)
+    effects, design, precision, information = problem(Layout(*codes(6, 5)), 0)
+    effects._pivots[-1] *= 1e-6  # as rounding can leave the level's, where factors cross
+    readings = np.random.default_rng(0).normal(size=30)
+    exact = np.linalg.solve(information, design.T @ (precision * readings))
+    error = effects.solve(readings) - exact
+    assert error @ information @ error < exact @ information @ exact
