@@ -6,10 +6,8 @@ SELECT
     count(CASE WHEN set_aside = 'silent' THEN 1 END) AS silent_arms,
     min(CASE WHEN set_aside = 'silent' THEN arm END) AS arm
 FROM {{ schema }}.posterior_rows
-WHERE run_id = {{ run_id }} AND live AND slot IN (
-    SELECT slot FROM {{ schema }}.posterior_rows
-    WHERE run_id = {{ run_id }} AND live AND set_aside = 'silent'
-)
+WHERE run_id = {{ run_id }} AND live
 GROUP BY slot
+HAVING bool_or(set_aside = 'silent')
 ORDER BY slot
 LIMIT {{ most }}

@@ -7,6 +7,7 @@
 {% import "rollup/macros.sql" as rollup with context %}
 {% set roles = ["now", "known"] %}
 {% set cell = "period, slot, arm, position, repeat" | safe %}
+{% include "storage/hash_joins.sql" %}
 CREATE TEMPORARY TABLE recounted AS
 WITH pieces AS (
 {% include "rollup/picked.sql" %}

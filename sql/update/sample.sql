@@ -1,6 +1,6 @@
 -- The cells to learn from: those of the slots with the most views, or of one slot. Slots and arms
 -- are numbered in the order of their names, and rows are sorted, so that every engine gives the same.
-WITH chosen AS (
+WITH chosen AS MATERIALIZED (  -- or PostgreSQL may work it out again for every row
     SELECT slot
     FROM {{ schema }}.cells
     WHERE period BETWEEN {{ first }} AND {{ last }}
