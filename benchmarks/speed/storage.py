@@ -44,6 +44,8 @@ def disk(scratch: Path, server: str) -> None:
             for table in _TABLES
         ),
     )
+    size = "SELECT sum(length(bytes)) / count(DISTINCT before) / 1e6 FROM bandit.checkpoints"
+    print(f"\nOne checkpoint: {served.sql(size)[0][0]:.0f} MB")
 
 
 def bloat(scratch: Path, server: str) -> None:
