@@ -65,7 +65,8 @@ def imports(file):
 
 def test_the_dependencies_are_what_the_code_imports():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    extras = [project["optional-dependencies"][name] for name in ("airflow", "postgres", "trino")]
+    names = ("airflow", "excel", "postgres", "trino")
+    extras = [project["optional-dependencies"][name] for name in names]
     declared = {
         re.match(r"[\w-]+", requirement)[0]
         for group in (project["dependencies"], *extras)

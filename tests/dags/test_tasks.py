@@ -6,6 +6,7 @@ import subprocess
 import pytest
 from sqlalchemy import make_url
 
+import estimator
 from tests.project import REAL_FILES, Project, hour
 from tests.servers.twins import assert_same_tables, hourly_counts
 
@@ -52,7 +53,8 @@ def test_both_dags_run_on_the_real_files(airflow, duckdb_project, twin, real_dat
     twin.run()
     for name in ("update", "nightly"):
         assert run_dag(airflow, duckdb_project, name).states["publish"] == "success"
-        assert duckdb_project.shares() == pytest.approx(twin.shares(), abs=1e-6)
+        ours, theirs = (estimator.read("allocation", x.config) for x in (duckdb_project, twin))
+        assert ours["share"].to_pylist() == pytest.approx(theirs["share"].to_pylist(), abs=1e-6)
 
 
 def test_a_hold_fails_at_once_and_the_night_still_prunes(airflow, duckdb_project):
