@@ -21,6 +21,11 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 _HEADER_BYTES = 3 * 4096
+_FAULTY_WINDOWS = (
+    "1.5.3",
+    "1.5.4",
+    "1.5.5",
+)  # 1.5.3 fails on the serving views, and 1.5.6 does not
 # DuckDB's classes say where an error arose, and only the system's own words say why.
 _LOCKED = re.compile(r"Could not set lock|being used by another process")
 _FULL = re.compile(r"No space left|not enough space|File too large|quota exceeded")
@@ -67,6 +72,8 @@ class Engine(database.Database):
 
     def _start_session(self) -> None:
         self.execute(Sql("SET TimeZone = 'UTC'; SET enable_progress_bar = false"))
+        if duckdb.__version__ in _FAULTY_WINDOWS:
+            self.execute(Sql("SET disabled_optimizers = 'window_self_join'"))
         if duckdb_file(self.url):
             # A file named like the schema would make `schema.table` ambiguous.
             (catalog,) = self.row(sa.select(sa.func.current_database()))
