@@ -38,7 +38,8 @@ def list_arms(job: Job) -> ArmsList:
     listed = read_arms(job.database, job.settings)
     if ignored := listed.schema.metadata[IGNORED].decode():
         note = f"These columns of the list of arms are ignored: {ignored}."
-        job.summary.notes += [note] * (note not in job.summary.notes)
+        if note not in job.summary.notes:
+            job.summary.notes.append(note)
     rows = live_at(listed, job.started_at)
     text = pa.BufferOutputStream()
     csv.write_csv(rows.sort_by([("slot", "ascending"), ("arm", "ascending")]), text)

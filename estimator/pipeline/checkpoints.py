@@ -88,8 +88,7 @@ def keep_only(database: Database, wanted: Collection[int], present: list[int]) -
     """For each of the `wanted` periods, keep the last checkpoint from before it."""
     kept = {present[at - 1] for period in wanted if (at := bisect_right(present, period))}
     if spare := sorted(set(present) - kept):
-        table = database.core("checkpoints", "before")
-        database.execute(table.delete().where(table.c.before.in_(spare)))
+        database.delete("checkpoints", before=spare)
 
 
 def without_dormant(database: Database, pairs: Pairs, dormant: Bools, before: int) -> Pairs:

@@ -21,11 +21,8 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 _HEADER_BYTES = 3 * 4096
-_FAULTY_WINDOWS = (
-    "1.5.3",
-    "1.5.4",
-    "1.5.5",
-)  # 1.5.3 fails on the serving views, and 1.5.6 does not
+# 1.5.3 fails on the serving views, and 1.5.6 does not.
+_FAULTY_WINDOWS = ("1.5.3", "1.5.4", "1.5.5")
 # DuckDB's classes say where an error arose, and only the system's own words say why.
 _LOCKED = re.compile(r"Could not set lock|being used by another process")
 _FULL = re.compile(r"No space left|not enough space|File too large|quota exceeded")
