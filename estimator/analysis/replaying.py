@@ -11,6 +11,7 @@ from estimator.model.interface import State
 from estimator.model.online import OnlineModel
 from estimator.model.sample import no_counts
 from estimator.pipeline.arms import live_at
+from estimator.pipeline.context import described
 from estimator.pipeline.learn import learner_for
 from estimator.pipeline.pairs import Pairs, floats, gather_pairs
 from estimator.settings import Settings
@@ -23,7 +24,7 @@ class _Policy:
         self._settings = settings
         self._listed, self._seen = listed, logs.group_by(["slot", "arm"]).aggregate([])
         self.pairs = self._pairs_at(logs["period"][0].as_py())
-        layout = self.pairs.state.layout
+        layout = described(settings, self.pairs).state.layout
         self.model = OnlineModel(learner_for(settings), layout)
         self._presence = State(layout)
         self._propensity = np.full(len(layout), np.nan)
@@ -31,7 +32,8 @@ class _Policy:
 
     def _pairs_at(self, period: int) -> Pairs:
         start = self._settings.calendar.start(period)
-        return gather_pairs(self._seen, listed=self._listed and live_at(self._listed, start))
+        listed = self._listed and live_at(self._settings, self._listed, start)
+        return gather_pairs(self._seen, listed=listed)
 
     def _live(self, period: int) -> Bools:
         if self._listed is not None:

@@ -56,6 +56,9 @@ class Conjugate:
         stored = {name: faded * state[name] for name in _SUMS}
         sums = {**stored, "gamma": stored["effective_gamma"]}
         prior = self.settings.prior or family.learn_prior(slot.key, sums)
+        lent = {name: state[f"lent_{name}"] for name in _SUMS}  # to a fallback, by its slots
+        sums = {name: sums[name] + lent[name] for name in _SUMS}
+        sums["gamma"] = sums["effective_gamma"]
         posterior, columns = family.posterior(sums, prior)
         ones = np.ones(len(faded))
         columns |= stored | {"discount": ones * (parameters.discount or 1), "weight": ones}

@@ -7,6 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from estimator.arrays import Bools, Floats, Ints
+from estimator.model.traits import NO_TRAITS, Traits
 
 Array = TypeVar("Array", Floats, Ints, Bools)
 
@@ -70,7 +71,10 @@ class Layout:
     `copy` numbers bandits that share nothing, so that learning can try many parameters at once.
     """
 
-    def __init__(self, slot: Ints, arm: Ints, copy: Ints | None = None) -> None:
+    def __init__(
+        self, slot: Ints, arm: Ints, copy: Ints | None = None, traits: Traits = NO_TRAITS
+    ) -> None:
+        self.traits = traits
         self.pair: Factor = _EachPair("pair", np.arange(len(slot)), ranks=True)
         self.arm = Factor("arm", arm, ranks=True)
         self.slot = Factor("slot", slot, ranks=False)
@@ -80,6 +84,9 @@ class Layout:
 
     def __len__(self) -> int:
         return len(self.slot.key)
+
+    def with_traits(self, traits: Traits) -> "Layout":
+        return Layout(self.slot.key, self.arm.key, traits=traits)
 
     def copies(self, count: int) -> "Layout":
         copy = np.arange(count).repeat(len(self))

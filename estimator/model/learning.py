@@ -1,5 +1,6 @@
 """When the model learns, and how far back the state must then be stepped again."""
 
+from collections.abc import Sequence
 from datetime import timedelta
 from typing import Protocol
 
@@ -15,6 +16,7 @@ from estimator.model.learned import Learned
 from estimator.model.maturity import Totals, learn_maturity
 from estimator.model.parameters import Parameters, Window
 from estimator.model.sample import Cells, counts_by_period, thinned
+from estimator.model.traits import Traits
 from estimator.settings.model import ModelSettings
 
 BEGINNING = -(2**40)  # a period before all others
@@ -32,7 +34,7 @@ class Records(Protocol):
     def sightings(self) -> list[Totals]:
         """The newest periods' totals as each recent run saw them, this one last."""
 
-    def sample(self) -> tuple[Cells, int]:
+    def sample(self) -> tuple[Cells, Traits, int]:
         """The busiest slots' newest cells, and their first period; BEGINNING if that is all."""
 
 
@@ -47,6 +49,7 @@ class Learner:
         positions: bool = False,
         repeats: bool = False,
         watch_tracking: bool = True,
+        traits: Sequence[str] = (),
     ) -> None:
         self.period = period
         learned = settings.method == "learned"
@@ -59,7 +62,7 @@ class Learner:
         self._settings, self._matures = settings, learned and not settings.takes_rewards
         self._fixed = settings.fixed_discount(period) is not None
         self._learns = settings.pools or not self._fixed or self.positions or self._repeats
-        self._key = json.encode([settings, watch_tracking], order="sorted").decode()
+        self._key = json.encode([settings, watch_tracking, *traits], order="sorted").decode()
 
     def first_guess(self) -> Parameters:
         fatigue_rate = 0.0 if self._repeats else None
@@ -104,13 +107,13 @@ class Learner:
         ) or (not self._settings.pools and old.discount != new.discount)
 
     def _learn(self, parameters: Parameters, totals: Totals, records: Records) -> Parameters:
-        cells, first = records.sample()
+        cells, traits, first = records.sample()
         window = _window(totals, first, int(totals.period[-1]))
         if cells.views.any():
             if self.positions or self._repeats:
                 parameters = self._with_exposure(cells, parameters)
             cells = thinned(cells, _MOST_PAIRS)
-            pair, layout = cells.pairs()
+            pair, layout = cells.pairs(traits)
             periods = counts_by_period(cells, pair, len(layout), parameters, totals.closed_before)
             parameters = self.model.fit(Sample(layout, list(periods)), parameters)
         return replace(parameters, learned_from=window)

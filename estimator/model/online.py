@@ -10,6 +10,7 @@ from estimator.model.interface import Arms, Beliefs, State
 from estimator.model.learning import BEGINNING, Learner
 from estimator.model.maturity import OLDEST_AGE, SIGHTINGS_KEPT, Totals
 from estimator.model.sample import SAMPLED_SLOTS, Cells, counts_by_period, window_length
+from estimator.model.traits import Traits
 
 
 class OnlineModel:
@@ -62,13 +63,13 @@ class OnlineModel:
     def sightings(self) -> list[Totals]:
         return list(self._sightings)
 
-    def sample(self) -> tuple[Cells, int]:
+    def sample(self) -> tuple[Cells, Traits, int]:
         history = list(self._history.values())
         length = window_length(self.learner.period, len(history[-1][0]))
         cells = _joined([cells for _, cells in history[-length:]])
         busiest = np.argsort(-np.bincount(cells.slot, cells.views), kind="stable")[:SAMPLED_SLOTS]
         first = int(cells.period[0]) if length <= len(history) else BEGINNING
-        return cells.take(np.isin(cells.slot, busiest)), first
+        return cells.take(np.isin(cells.slot, busiest)), self._layout.traits, first
 
     def _record(
         self,

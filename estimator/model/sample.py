@@ -11,6 +11,7 @@ from estimator.model.exposure import weights_of
 from estimator.model.factors import Layout
 from estimator.model.interface import Counts, Sample
 from estimator.model.parameters import Parameters
+from estimator.model.traits import NO_TRAITS, Traits, dense
 
 SAMPLED_SLOTS = 32
 _FEWEST_PERIODS, _USUAL_PERIODS, MOST_PERIODS = 24, 336, 672
@@ -32,11 +33,13 @@ class Cells(NamedTuple):
     def take(self, rows: Ints | Bools | slice) -> "Cells":
         return Cells._make(column[rows] for column in self)
 
-    def pairs(self) -> tuple[Ints, Layout]:
+    def pairs(self, traits: Traits = NO_TRAITS) -> tuple[Ints, Layout]:
         """Each cell's pair, and those pairs, in codes with no gaps."""
         width = self.arm.max() + 1
         keys, pair = np.unique(self.slot * width + self.arm, return_inverse=True)
-        return pair, Layout(*(np.unique(x, return_inverse=True)[1] for x in divmod(keys, width)))
+        slot, arm = divmod(keys, width)
+        traits = traits.take(np.unique(slot), np.unique(arm))
+        return pair, Layout(dense(slot), dense(arm), traits=traits)
 
 
 class Grid(NamedTuple):

@@ -10,6 +10,7 @@ from estimator.model.effects import Effects, Term
 from estimator.model.factors import Layout
 from estimator.model.readings import FAINT, reading
 from estimator.model.sample import Grid
+from estimator.model.traits import dense
 
 AGES = np.array([0.0, 2, 6, 14, 30, 62, 126, 254])  # in periods; log CTR is straight between them
 _FEWEST_PERIODS, _FEWEST_NEWCOMERS = 18, 6  # with fewer, a curve fits anything
@@ -74,10 +75,7 @@ def fit_ageing(pairs: Layout, grid: Grid, ages: Ints, variance: float) -> tuple[
     design = np.column_stack([design, cells[0] / len(ages)])  # the last is for a general decline
 
     # Periods take the place of slots.
-    layout, ones = (
-        Layout(*(np.unique(key, return_inverse=True)[1] for key in cells)),
-        np.ones(len(age)),
-    )
+    layout, ones = Layout(dense(cells[0]), dense(cells[1])), np.ones(len(age))
     deviations = variance**0.5, 0.1, 1.0
     terms = [Term(factor, ones * sd) for factor, sd in zip(layout.factors, deviations, strict=True)]
     steps, prior = np.arange(len(knots) - 1), np.eye(len(knots)) / 25

@@ -13,7 +13,9 @@ from estimator.storage.state import State, change_state, read_state
 
 def evidence_digest(job: Job, state: State) -> str:
     """What `state.applied` holds once the evidence is up to date."""
-    return digest(state.revision, job.settings.model, job.settings.checks.click_feed)
+    settings = job.settings
+    features = settings.arms.features if settings.arms else ()
+    return digest(state.revision, settings.model, settings.checks.click_feed, *features)
 
 
 def advance(job: Job) -> State:

@@ -7,11 +7,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
+from estimator.keys import ANY, PART
 from estimator.pipeline.checks import Check
 from estimator.pipeline.digests import digest
 from estimator.pipeline.job import Job
+from estimator.settings import Settings
+from estimator.settings.source import key_parts
 from estimator.sources import read_arms
-from estimator.sources.arms import IGNORED
+from estimator.sources.arms import FEATURE, IGNORED
 from estimator.sources.names import nearest, simplified
 
 LIMIT_COLUMNS = ("bid", "min_share", "max_share")
@@ -21,17 +24,33 @@ _MOST_NOTES = 5
 
 @dataclass(frozen=True)
 class ArmsList:
-    rows: pa.Table  # slot (null for every slot), arm, live and LIMIT_COLUMNS
+    rows: pa.Table  # slot, or the `start` of many slots' names; arm, live, LIMIT_COLUMNS, features
     digest: str
 
 
-def live_at(listed: pa.Table, moment: datetime) -> pa.Table:
+def live_at(settings: Settings, listed: pa.Table, moment: datetime) -> pa.Table:
     """The rows of an `ArmsList`, from those that `read_arms` gives."""
     at = pa.scalar(moment, listed["starts_at"].type)
     started = pc.less_equal(listed["starts_at"], at).fill_null(True)
     not_ended = pc.greater(listed["ends_at"], at).fill_null(True)
     live = pc.and_(listed["active"], pc.and_(started, not_ended))
-    return listed.select(["slot", "arm", *LIMIT_COLUMNS]).append_column("live", live)
+    features = [name for name in listed.column_names if name.startswith(FEATURE)]
+    rows = listed.select(["arm", *LIMIT_COLUMNS, *features]).append_column("live", live)
+    slot, start = _placements(listed["slot"], len(key_parts(settings.source.slot)))
+    return rows.add_column(0, "slot", slot).append_column("start", start)
+
+
+def _placements(slot: pa.ChunkedArray, parts: int) -> tuple[pa.ChunkedArray, pa.ChunkedArray]:
+    """Each row's one slot, or else how its slots' names start: `home` and `home|*|*` as `home|`."""
+    if parts < 2:
+        return slot, pc.if_else(slot.is_null(), "", None)
+    start = pc.replace_substring_regex(
+        pc.binary_join_element_wise(slot.cast(pa.string()).fill_null(ANY), "|", ""),
+        rf"^((?:{PART}\|)*?)(?:\*\|)*$",
+        r"\1",
+    )
+    is_start = pc.match_substring_regex(start, rf"^(?:{PART}\|){{0,{parts - 1}}}$")
+    return pc.if_else(is_start, None, slot), pc.if_else(is_start, start, None)
 
 
 def list_arms(job: Job) -> ArmsList:
@@ -40,9 +59,9 @@ def list_arms(job: Job) -> ArmsList:
         note = f"These columns of the list of arms are ignored: {ignored}."
         if note not in job.summary.notes:
             job.summary.notes.append(note)
-    rows = live_at(listed, job.started_at)
+    rows = live_at(job.settings, listed, job.started_at)
     text = pa.BufferOutputStream()
-    csv.write_csv(rows.sort_by([("slot", "ascending"), ("arm", "ascending")]), text)
+    csv.write_csv(rows.sort_by([(key, "ascending") for key in ("slot", "start", "arm")]), text)
     return ArmsList(rows, digest(memoryview(text.getvalue())))
 
 

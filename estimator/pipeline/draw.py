@@ -8,9 +8,11 @@ import pyarrow as pa
 
 from estimator.allocation import Allocation, prob_best
 from estimator.allocation.policy import allocate_live, bids
+from estimator.arrays import Bools
 from estimator.model import retirement
 from estimator.model.interface import Arms
 from estimator.pipeline import checkpoints
+from estimator.pipeline.fallbacks import in_context
 from estimator.pipeline.history import (
     read_posterior,
     read_shares,
@@ -31,6 +33,10 @@ class Drawn:
 
 
 def current_pairs(job: Job, listed: pa.Table | None) -> Pairs:
+    return in_context(job.settings, _known_pairs(job, listed), listed)
+
+
+def _known_pairs(job: Job, listed: pa.Table | None) -> Pairs:
     database = job.database
     pairs = checkpoints.current(database, read_state(database).applied_before)
     if listed is None:
@@ -49,9 +55,8 @@ def published_pairs(job: Job, run: Run, listed: pa.Table | None) -> Pairs:
     """The evidence behind an earlier publication, which stands as of the period that it served."""
     pairs = gather_pairs(read_posterior(job.database, run.run_id), listed=listed)
     columns = {name: np.nan_to_num(column) for name, column in pairs.columns.items()}
-    return pairs.with_columns(
-        columns | {"period": np.full(len(pairs.slot), _period(job, run.as_of))}
-    )
+    columns["period"] = np.full(len(pairs.slot), _period(job, run.as_of))
+    return in_context(job.settings, pairs.with_columns(columns), listed)
 
 
 def _period(job: Job, as_of: datetime | None) -> float:
@@ -64,9 +69,9 @@ def draw(
     pairs: Pairs,
     parameters: str | None,
     as_of: datetime | None,
-    shard: tuple[int, int] = (0, 1),
+    wanted: Bools | None = None,
 ) -> Drawn:
-    """Write the rows of every slot, or with `shard = (i, n)` of every nth slot from the ith."""
+    """Write the rows of every slot, or of those whose pairs are `wanted`."""
     settings, database = job.settings.allocation, job.database
     pairs.refuse_crowded_slots(settings.positions)
     learner = learner_for(job.settings)
@@ -75,7 +80,7 @@ def draw(
         pairs.state, Arms(int(_period(job, as_of)), pairs.live), learned
     )
 
-    mine = pairs.slot % shard[1] == shard[0]
+    mine = np.ones(len(pairs.slot), dtype=bool) if wanted is None else wanted
     live, served, before = np.flatnonzero(mine & pairs.live), None, None
     if settings.max_step and (base := step_base(database, as_of)):
         before = read_shares(database, base, pairs, settings.positions)
@@ -99,7 +104,7 @@ def draw(
     )
     columns = {"mean": beliefs.coming.mean(), "mean_low": low, "mean_high": high}
     columns |= {**beliefs.columns, "prob_best": best, "explore": explore}
-    rows = np.flatnonzero(mine)
+    rows = np.flatnonzero(mine & ~pairs.fallback)
     write_allocation(database, run_id, pairs, live, allocation)
     write_posterior(database, run_id, pairs, rows, columns)
     return Drawn(len(rows), name_conflicts(pairs, allocation))

@@ -8,10 +8,11 @@ import pyarrow.compute as pc
 from sqlalchemy import func, select
 
 from estimator.allocation import BOUNDS, Allocation
-from estimator.arrays import Floats, Ints
+from estimator.arrays import Bools, Floats, Ints
 from estimator.errors import EstimatorError
 from estimator.model.surprises import Kind
 from estimator.pipeline.pairs import Pairs, floats
+from estimator.pipeline.runs import ALLOCATIONS, SLATES
 from estimator.storage import Database
 
 _SET_ASIDE = pa.array([kind.name.lower() if kind.sets_aside else None for kind in Kind])
@@ -41,7 +42,8 @@ def read_plan(database: Database, run_id: int | None) -> pa.Table | None:
 
 def read_shares(database: Database, run_id: int, pairs: Pairs, positions: int | None) -> Floats:
     """A run's shares by pair and position: 0 for an arm, and NaN for a slot, that it lacked."""
-    rows = read_run(database, "allocation_rows", run_id, ["slot", "arm", "position", "share"])
+    columns = ["slot", "arm", "position", "share"]
+    rows = pa.concat_tables(read_run(database, name, run_id, columns) for name in ALLOCATIONS)
     places, position = pairs.locate(rows), np.asarray(rows["position"]) - 1
     positions = positions or int(position.max(initial=0)) + 1
     known = (places >= 0) & (position < positions)
@@ -81,12 +83,30 @@ def write_allocation(
     if allocation.bound.any():
         bound = pa.array(allocation.bound, mask=allocation.bound == 0)
         columns["bound_by"] = pa.DictionaryArray.from_arrays(bound, BOUNDS)
-    _write(database, "allocation_rows", run_id, columns)
+    _write_apart(database, ALLOCATIONS, run_id, columns, pairs.fallback[rows[allocation.pair]])
     if slates := allocation.slates:
         columns = pairs.names(rows[slates.pair])
         for name in ("slate", "position", "share_from", "share_to"):
             columns[name] = getattr(slates, name)
-        _write(database, "slate_rows", run_id, columns)
+        _write_apart(database, SLATES, run_id, columns, pairs.fallback[rows[slates.pair]])
+
+
+def _write_apart(
+    database: Database,
+    tables: tuple[str, str],
+    run_id: int,
+    columns: dict[str, pa.Array],
+    fallback: Bools,
+) -> None:
+    if fallback.any():
+        rows = pa.table(columns)
+        _write(database, tables[1], run_id, _by_name(rows.filter(fallback)))
+        columns = _by_name(rows.filter(~fallback))
+    _write(database, tables[0], run_id, columns)
+
+
+def _by_name(rows: pa.Table) -> dict[str, pa.Array]:
+    return dict(zip(rows.column_names, rows.columns, strict=True))
 
 
 def _write(database: Database, table: str, run_id: int, columns: dict[str, pa.Array]) -> None:

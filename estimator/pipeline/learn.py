@@ -12,7 +12,12 @@ from estimator.model.learning import BEGINNING, Learner
 from estimator.model.maturity import OLDEST_AGE, SIGHTINGS_KEPT, Totals
 from estimator.model.parameters import Parameters
 from estimator.model.sample import SAMPLED_SLOTS, Cells, window_length
+from estimator.model.traits import Traits
 from estimator.model.trends import AGES
+from estimator.pipeline.arms import list_arms
+from estimator.pipeline.context import traits_of
+from estimator.pipeline.job import Job
+from estimator.pipeline.pairs import codes, features_of, names_in
 from estimator.rollup.counted import newest_totals
 from estimator.settings import Settings
 from estimator.settings.durations import format_duration
@@ -28,6 +33,7 @@ def learner_for(settings: Settings) -> Learner:
         positions=settings.source.position is not None,
         repeats=settings.source.repeat is not None,
         watch_tracking=settings.checks.click_feed,
+        traits=settings.arms.features if settings.arms else (),
     )
 
 
@@ -37,28 +43,37 @@ def read_totals(database: Database, closed_before: int, most: int) -> Totals:
     return Totals(closed_before, period.astype(np.int64), views, clicks)
 
 
-def read_sample(database: Database, first: int, last: int, slot: str | None = None) -> Cells:
+def read_sample(
+    database: Database,
+    settings: Settings,
+    first: int,
+    last: int,
+    slot: str | None = None,
+    listed: pa.Table | None = None,
+) -> tuple[Cells, Traits]:
     rows = database.arrow("update/sample", first=first, last=last, slot=slot, most=SAMPLED_SLOTS)
-    return cells_of(rows)
+    slots, arms = names_in(rows["slot"]), names_in(rows["arm"])
+    for at, (key, names) in enumerate({"slot": slots, "arm": arms}.items(), 1):
+        rows = rows.set_column(at, key, [codes(rows[key], names)])
+    return cells_of(rows), traits_of(settings, slots, arms, features_of(listed, arms))
 
 
 def cells_of(rows: pa.Table) -> Cells:
-    codes, counts = Cells._fields[:5], Cells._fields[5:]
+    keys, counts = Cells._fields[:5], Cells._fields[5:]
     return Cells._make(
-        [np.asarray(rows[name], dtype=np.int64) for name in codes]
+        [np.asarray(rows[name], dtype=np.int64) for name in keys]
         + [np.asarray(rows[name], dtype=np.float64) for name in counts]
     )
 
 
 @dataclass(frozen=True)
 class StoredRecords:
-    database: Database
-    period: timedelta
+    job: Job
     totals: Totals
 
     def sightings(self) -> list[Totals]:
         """Records this run's too."""
-        database, now = self.database, self.totals.newest(OLDEST_AGE)
+        database, now = self.job.database, self.totals.newest(OLDEST_AGE)
         table = database.core("sightings", "closed_before", "period", "views", "clicks")
         rows = database.arrow(
             select(table).where(table.c.closed_before < now.closed_before).order_by(*table.c)
@@ -73,12 +88,14 @@ class StoredRecords:
         database.insert(database.table("sightings"), pa.table(new))
         return kept
 
-    def sample(self) -> tuple[Cells, int]:
-        periods, cells = self.totals.period.tolist(), self.database.core("cells", "period")
-        (newest,) = self.database.row(select(func.count()).where(cells.c.period == periods[-1]))
-        length = window_length(self.period, newest)
+    def sample(self) -> tuple[Cells, Traits, int]:
+        database, settings = self.job.database, self.job.settings
+        periods, cells = self.totals.period.tolist(), database.core("cells", "period")
+        (newest,) = database.row(select(func.count()).where(cells.c.period == periods[-1]))
+        length = window_length(settings.calendar.length, newest)
         first = periods[-length] if length <= len(periods) else BEGINNING
-        return read_sample(self.database, first, periods[-1]), first
+        listed = list_arms(self.job).rows if settings.arms and settings.arms.features else None
+        return *read_sample(database, settings, first, periods[-1], listed=listed), first
 
 
 def lessons(settings: Settings, parameters: Parameters) -> list[str]:

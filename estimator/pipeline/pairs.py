@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -15,18 +15,19 @@ from estimator.limits import MAX_ARMS_PER_SLOT, MAX_PLACINGS_PER_SLOT
 from estimator.model.factors import Layout
 from estimator.model.interface import State
 from estimator.pipeline.arms import LIMIT_COLUMNS
+from estimator.sources.arms import FEATURE
 
 
-def _names(*columns: pa.ChunkedArray) -> pa.Array:
+def names_in(*columns: pa.ChunkedArray) -> pa.Array:
     chunks = [pc.unique(column).cast(pa.string()) for column in columns]
     return pc.unique(pa.concat_arrays(chunks)).drop_null().sort()
 
 
-def _codes(column: pa.ChunkedArray, names: pa.Array) -> Ints:
+def codes(column: pa.ChunkedArray, names: pa.Array) -> Ints:
     """-1 for a name that is null or unknown."""
     if pa.types.is_dictionary(column.type):
         whole = column.combine_chunks()
-        return _codes(whole.dictionary, names).take(np.asarray(whole.indices))
+        return codes(whole.dictionary, names).take(np.asarray(whole.indices))
     return np.asarray(pc.index_in(column.cast(pa.string()), names).fill_null(-1), dtype=np.int64)
 
 
@@ -42,12 +43,14 @@ class Pairs:
     live: Bools
     state: State  # its layout holds each pair's codes in those names
     limits: dict[str, Floats]  # those of LIMIT_COLUMNS that any arm sets; NaN where unset
+    features: Mapping[str, pa.Array] = field(default_factory=dict)  # each of `arm_names`' values
+    fallback_slots: Bools | None = None  # those of `slot_names` that stand in for unseen ones
 
     @classmethod
     def of(cls, rows: pa.Table) -> "Pairs":
         """The inverse of `table`."""
         slot, arm = (rows[name].combine_chunks() for name in ("slot", "arm"))
-        layout = Layout(*(np.asarray(x.indices, dtype=np.int64) for x in (slot, arm)))
+        layout = Layout(np.asarray(slot.indices, np.int64), np.asarray(arm.indices, np.int64))
         state = State(layout, {name: floats(rows[name]) for name in rows.column_names[2:]})
         return cls(slot.dictionary, arm.dictionary, np.ones(len(layout), dtype=bool), state, {})
 
@@ -67,14 +70,25 @@ class Pairs:
         return self.state.columns
 
     @cached_property
+    def fallback(self) -> Bools:
+        """Which pairs belong to a fallback slot."""
+        if self.fallback_slots is None:
+            return np.zeros(len(self.slot), dtype=bool)
+        return self.fallback_slots[self.slot]
+
+    @cached_property
     def _keys(self) -> Ints:
         return self.slot * len(self.arm_names) + self.arm
 
     def locate(self, table: pa.Table) -> Ints:
         """Each row's place among the pairs, by its slot and arm, or -1."""
+        return self.place(
+            codes(table["slot"], self.slot_names), codes(table["arm"], self.arm_names)
+        )
+
+    def place(self, slot: Ints, arm: Ints) -> Ints:
         if not len(self._keys):
-            return np.full(table.num_rows, -1)
-        slot, arm = _codes(table["slot"], self.slot_names), _codes(table["arm"], self.arm_names)
+            return np.full(len(slot), -1)
         keys = slot * len(self.arm_names) + arm
         places = np.minimum(np.searchsorted(self._keys, keys), len(self._keys) - 1)
         return np.where((slot >= 0) & (arm >= 0) & (self._keys[places] == keys), places, -1)
@@ -101,7 +115,8 @@ class Pairs:
 
     def take(self, rows: Bools) -> "Pairs":
         columns, limits = ({k: v[rows] for k, v in x.items()} for x in (self.columns, self.limits))
-        state = State(Layout(self.slot[rows], self.arm[rows]), columns)
+        layout = Layout(self.slot[rows], self.arm[rows], traits=self.state.layout.traits)
+        state = State(layout, columns)
         return replace(self, live=self.live[rows], state=state, limits=limits)
 
     def refuse_crowded_slots(self, positions: int) -> None:
@@ -116,18 +131,20 @@ class Pairs:
             )
 
 
-def gather_pairs(*evidence: pa.Table, listed: pa.Table | None = None) -> Pairs:
+def gather_pairs(
+    *evidence: pa.Table, listed: pa.Table | None = None, slots: pa.ChunkedArray | None = None
+) -> Pairs:
     """Each table of `evidence` holds slot, arm and numbers; a number that none gives is 0.
 
-    With no list, every pair is live.
+    With no list, every pair is live. `slots` are further ones for the list to fill.
     """
     tables = evidence if listed is None else [*evidence, listed]
-    slot_names = _names(*(table["slot"] for table in tables))
-    arm_names = _names(*(table["arm"] for table in tables))
-    if listed is not None and not len(slot_names):
+    slot_names = names_in(*(table["slot"] for table in tables), *([] if slots is None else [slots]))
+    arm_names = names_in(*(table["arm"] for table in tables))
+    if listed is not None and not len(slot_names) and not any(listed["start"].to_pylist()):
         slot_names = pa.array(["default"])
     width = max(len(arm_names), 1)
-    seen = [_codes(t["slot"], slot_names) * width + _codes(t["arm"], arm_names) for t in evidence]
+    seen = [codes(t["slot"], slot_names) * width + codes(t["arm"], arm_names) for t in evidence]
     wanted, rows = _expand(listed, slot_names, arm_names) if listed else (seen[0][:0], seen[0][:0])
     keys = np.sort(np.concatenate([*seen, wanted]))
     keys = keys[np.diff(keys, prepend=-1) > 0]
@@ -147,7 +164,18 @@ def gather_pairs(*evidence: pa.Table, listed: pa.Table | None = None) -> Pairs:
             for name in numbers:
                 columns[name][places] = floats(table[name])
     state = State(Layout(keys // width, keys % width), dict(columns))
-    return Pairs(slot_names, arm_names, live, state, limits)
+    return Pairs(slot_names, arm_names, live, state, limits, features_of(listed, arm_names))
+
+
+def features_of(listed: pa.Table | None, arm_names: pa.Array) -> dict[str, pa.Array]:
+    """Each arm's features, from whichever of its rows give them."""
+    features = {}
+    for name in listed.column_names if listed else ():
+        if listed and name.startswith(FEATURE):
+            given = listed.select(["arm", name]).drop_null()
+            row = pc.index_in(arm_names, given["arm"].combine_chunks().cast(pa.string()))
+            features[name.removeprefix(FEATURE)] = given[name].take(row).combine_chunks()
+    return features
 
 
 def _source_rows(keys: Ints, given: Ints) -> Ints:
@@ -158,12 +186,25 @@ def _source_rows(keys: Ints, given: Ints) -> Ints:
 
 
 def _expand(listed: pa.Table, slot_names: pa.Array, arm_names: pa.Array) -> tuple[Ints, Ints]:
-    """Keys and their rows. Rows for every slot come first, so that a slot's own row wins."""
-    slot, arm = _codes(listed["slot"], slot_names), _codes(listed["arm"], arm_names)
-    everywhere, own = np.flatnonzero(slot < 0), np.flatnonzero(slot >= 0)
-    slots = np.append(np.repeat(np.arange(len(slot_names)), len(everywhere)), slot[own])
-    rows = np.append(np.tile(everywhere, len(slot_names)), own)
+    """Keys and their rows. Rows for more slots come first, so that the most particular wins."""
+    slot, arm = codes(listed["slot"], slot_names), codes(listed["arm"], arm_names)
+    shared, own = np.flatnonzero(slot < 0), np.flatnonzero(slot >= 0)
+    starts = listed["start"].take(shared).combine_chunks().cast(pa.string())
+    order = np.asarray(pc.sort_indices(pc.binary_length(starts)))
+    # Names are sorted, so those with one start are together. "}" follows the "|" that ends it.
+    names = np.asarray(slot_names if pc.any(pc.not_equal(starts, "")).as_py() else [], dtype=object)
+    texts = starts.take(order).to_pylist()
+    first = np.searchsorted(names, np.array(texts, dtype=object))
+    end = np.searchsorted(names, np.array([text[:-1] + "}" for text in texts], dtype=object))
+    sizes = np.where([bool(text) for text in texts], end - first, len(slot_names)).astype(np.int64)
+    slots = np.append(runs_from(first, sizes), slot[own])
+    rows = np.append(shared[order].repeat(sizes), own)
     return slots * len(arm_names) + arm[rows], rows
+
+
+def runs_from(first: Ints, sizes: Ints) -> Ints:
+    """One run of consecutive numbers after another."""
+    return np.asarray(np.arange(sizes.sum()) + (first - sizes.cumsum() + sizes).repeat(sizes))
 
 
 NO_PAIRS = gather_pairs(pa.schema({"slot": pa.string(), "arm": pa.string()}).empty_table())

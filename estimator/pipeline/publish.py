@@ -137,7 +137,8 @@ def draw_shard(job: Job, shard: int, shards: int) -> None:
             return
         basis, listed = current_basis(job, state)
         pairs = current_pairs(job, listed)
-        drawn = draw(job, run.run_id, pairs, basis.parameters, basis.as_of, (shard, shards))
+        mine = pairs.slot % shards == shard
+        drawn = draw(job, run.run_id, pairs, basis.parameters, basis.as_of, mine)
         record = {"run_id": run.run_id, "shard": shard, "ticket": digest(basis, shards)}
         record |= {"history_rows": drawn.pairs, "conflicts": json.dumps(drawn.conflicts)}
         database.insert_rows(database.table("drawn_shards"), [record])

@@ -32,6 +32,7 @@ from estimator.pipeline.runs import (
     open_run,
     previous_publication,
 )
+from estimator.sources.arms import FEATURE
 from estimator.storage import Database, Sql
 from estimator.storage.state import State, change_state, read_state
 
@@ -114,6 +115,9 @@ def _unserved(current: Pairs, served: pa.ChunkedArray) -> pa.Table:
     filled = np.asarray(pc.is_in(current.slot_names, served.unique().cast(current.slot_names.type)))
     which = current.live & ~filled[current.slot]
     listed = _names(current, which).append_column("live", pa.array(current.live[which]))
+    listed = listed.append_column("start", pa.nulls(listed.num_rows, pa.string()))
+    for name, values in current.features.items():
+        listed = listed.append_column(FEATURE + name, values.take(current.arm[which]))
     for name in LIMIT_COLUMNS:
         limit = current.limits.get(name, np.full(len(which), np.nan))[which]
         listed = listed.append_column(name, pa.array(limit, from_pandas=True))
@@ -125,6 +129,8 @@ def _copy_slots(database: Database, source: int, run_id: int, changed: pa.Chunke
     database.execute("publish/changed_slots")
     database.insert(Sql("changed_slots"), pa.table({"slot": changed.unique()}))
     for name in HISTORY_TABLES:
+        if name.startswith("fallback"):  # they have no posterior, so they count as unserved
+            continue
         values = {"table": database.table(name), "columns": _columns(database, name)}
         database.execute("publish/copy_run", source=source, run_id=run_id, **values)
     database.drop(Sql("changed_slots"))
@@ -153,5 +159,5 @@ def _share_out(
 def _draw_unserved(job: Job, target: Run, run_id: int, unserved: pa.Table) -> Drawn:
     """From the earlier run's evidence alone, since what came after it is in doubt."""
     pairs = published_pairs(job, target, unserved)
-    pairs = pairs.take(np.isin(pairs.slot, pairs.slot[pairs.live]))
-    return draw(job, run_id, pairs, target.parameters, target.as_of)
+    wanted = np.isin(pairs.slot, pairs.slot[pairs.live])
+    return draw(job, run_id, pairs, target.parameters, target.as_of, wanted)

@@ -9,7 +9,8 @@ from estimator.pipeline.job import Job, now
 from estimator.storage import Database
 
 Run = Row[Any]
-HISTORY_TABLES = ("posterior_rows", "allocation_rows", "slate_rows")
+ALLOCATIONS, SLATES = ("allocation_rows", "fallback_rows"), ("slate_rows", "fallback_slate_rows")
+HISTORY_TABLES = ("posterior_rows", *ALLOCATIONS, *SLATES)
 _RUN_ID, _STATUS = column("run_id", Integer), column("status", Text)
 
 

@@ -19,6 +19,7 @@ from estimator.model.learning import BEGINNING
 from estimator.model.parameters import Parameters
 from estimator.model.sample import MOST_PERIODS, Cells, counts_by_period, no_counts
 from estimator.pipeline import checkpoints
+from estimator.pipeline.context import described
 from estimator.pipeline.history import read_plan
 from estimator.pipeline.job import Job
 from estimator.pipeline.journal import Journal
@@ -44,7 +45,7 @@ def update_evidence(job: Job, state: State, closed_before: int, *, may_learn: bo
     elif not state.recompute:
         earlier = msgspec.json.decode(state.parameters, type=Parameters)
     totals = read_totals(database, closed_before, 2 * MOST_PERIODS)
-    records = StoredRecords(database, settings.calendar.length, totals)
+    records = StoredRecords(job, totals)
     parameters, since = learner.revise(earlier, applied, totals, records, may_learn=may_learn)
     if parameters.learned_from != (earlier and earlier.learned_from):
         job.summary.notes += lessons(settings, parameters)
@@ -75,6 +76,7 @@ class _Stepper:
         closed_before: int,
     ) -> None:
         self._database = database = job.database
+        self._settings = job.settings
         self._model, self._parameters, self._closed_before = model, parameters, closed_before
         self._day = job.settings.calendar.periods_in(retirement.DAY)
         self._saved = [before for before in checkpoints.saved(database) if before <= since]
@@ -83,9 +85,8 @@ class _Stepper:
         self._in_step = base == state.applied_before
         self._pairs = NO_PAIRS
         if self._saved:
-            self._pairs = (checkpoints.current if self._in_step else checkpoints.load)(
-                database, base
-            )
+            load = checkpoints.current if self._in_step else checkpoints.load
+            self._pairs = described(job.settings, load(database, base))
         self._published = read_plan(database, state.live_run)
         self._plan: Floats | None = None
         self.journal = Journal(job, base)
@@ -148,7 +149,7 @@ class _Stepper:
             pairs = gather_pairs(new.table(), woken, pairs.table())
             pair = pairs.locate(rows)
         self._plan = plan if pairs is self._pairs else self._plan_of(pairs)
-        self._pairs = pairs
+        self._pairs = pairs if pairs is self._pairs else described(self._settings, pairs)
         cells = cells_of(rows.set_column(1, "slot", [pair]).set_column(2, "arm", [pair]))
         return counts_by_period(cells, pair, len(pairs.slot), self._parameters, self._closed_before)
 

@@ -19,7 +19,7 @@ from estimator.settings.sections import (
     CheckSettings,
     HistorySettings,
 )
-from estimator.settings.source import Location, SourceSettings
+from estimator.settings.source import ArmsSettings, SourceSettings
 
 DEFAULT_DATABASE = "duckdb:///estimator.duckdb"
 
@@ -40,7 +40,7 @@ class Settings(Struct, frozen=True, kw_only=True, dict=True):
     timezone: str = "UTC"
     source: SourceSettings
     model: ModelSettings = ModelSettings()
-    arms: Location | None = None
+    arms: ArmsSettings | None = None
     allocation: AllocationSettings = AllocationSettings()
     checks: CheckSettings = CheckSettings()
     history: HistorySettings = HistorySettings()

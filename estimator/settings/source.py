@@ -1,11 +1,12 @@
 """The `[source]` and `[arms]` sections: where rows come from, and what their columns mean."""
 
 import re
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from estimator.errors import SettingsError
+from estimator.limits import MAX_FEATURES
 
 _TIME_FORMAT = re.compile(r"(?=.*%-?[YyGcx])([^%]|%-?[aAbBcdfgGHIjmMnpSTuUVwWxXyYzZ%])+")
 
@@ -61,6 +62,10 @@ class Location(Struct, frozen=True, kw_only=True):
                 f'{section}.encoding = "{self.encoding}" is not a text encoding. Use a name such '
                 'as "cp1252" or "cp932".'
             ) from None
+
+
+class ArmsSettings(Location, frozen=True, kw_only=True):
+    features: Annotated[tuple[str, ...], Meta(max_length=MAX_FEATURES)] = ()
 
 
 class SourceSettings(Location, frozen=True, kw_only=True):

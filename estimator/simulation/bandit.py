@@ -17,7 +17,7 @@ class Bandit:
     def __init__(self, world: World, settings: ModelSettings, *, repeats: bool = False) -> None:
         positions = len(world.position_factors)
         learner = Learner(settings, world.period, positions=positions > 1, repeats=repeats)
-        self.model = OnlineModel(learner, Layout(world.slot, world.arm))
+        self.model = OnlineModel(learner, Layout(world.slot, world.arm, traits=world.traits))
         self._slot, self._allocation = world.slot, AllocationSettings(positions=positions)
         self._takes_rewards = settings.takes_rewards
         self._served: Floats | None = None

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from estimator.arrays import Bools, Floats, Ints
+from estimator.model.traits import NO_TRAITS, Traits
 
 _TYPICAL_CTR = 0.01
 # Standard deviations of log CTR. The best of 20 arms has about 1.8 times the average CTR.
@@ -33,6 +34,7 @@ class World:
     # The part of a period's clicks that is logged 0, 1, 2, ... periods after it has ended.
     delays: Floats = field(default_factory=lambda: np.ones(1))
     bots: Floats | None = None  # [periods, views and clicks, pairs]: logged, and worth nothing
+    traits: Traits = NO_TRAITS
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 IGNORED = b"ignored columns"
+FEATURE = "feature:"  # starts the name of each column of `[arms] features`
 
 _COLUMNS: dict[str, Want] = {
     "slot": "key",
@@ -69,7 +70,9 @@ def read_arms(database: Database, settings: Settings) -> pa.Table:
     location = settings.arms
     assert location
     zone = location.timezone or settings.timezone
-    wanted = Wanted(_FIELDS, location, "arms", zone, settings.timezone)
+    named = dict.fromkeys(location.features)
+    features = [Field(f"feature_{at}", "arms.features", "key", x) for at, x in enumerate(named)]
+    wanted = Wanted((*_FIELDS, *features), location, "arms", zone, settings.timezone)
     with scratch_database() as duck, ExitStack() as stack:
         if location.path:
             if not (files := list_files(location.path, settings.root)):
@@ -82,7 +85,7 @@ def read_arms(database: Database, settings: Settings) -> pa.Table:
             if location.database and location.database != settings.database:
                 url = parse_url(location.database, settings.root)
                 database = stack.enter_context(connect(url, read_only=True))
-            relation = _copied(database, open_table(database, location, "arms"), duck)
+            relation = _copied(database, open_table(database, location, "arms"), duck, wanted)
             groups = [bind(duck, relation, wanted)]
         ignored = {name for rows in groups for name in _ignored(rows.relation, settings)}
         tables = [
@@ -94,13 +97,15 @@ def read_arms(database: Database, settings: Settings) -> pa.Table:
             "remove [arms] to use those in the source."
         )
     places = {number: name for rows in groups for number, name in rows.relation.places.items()}
-    arms = _checked(pa.concat_tables(tables), places)
+    renamed = {field.name: f"{FEATURE}{field.mapping}" for field in features}
+    arms = _checked(pa.concat_tables(tables).rename_columns(renamed), places)
     return arms.replace_schema_metadata({IGNORED: ", ".join(sorted(ignored))})
 
 
-def _copied(database: Database, relation: Relation, duck: Database) -> Relation:
+def _copied(database: Database, relation: Relation, duck: Database, wanted: Wanted) -> Relation:
     """Our columns of a table, in DuckDB, which alone reads every spelling."""
-    ours = [c for c in relation.layout.columns if simplified(c.name) in map(simplified, _COLUMNS)]
+    names = {simplified(str(field.mapping)) for field in wanted.fields}
+    ours = [c for c in relation.layout.columns if simplified(c.name) in names]
     ours = [c if c.kind in _LOCAL_TYPES else c._replace(kind="text") for c in ours]
     if ours:
         types = ", ".join(f"{c.sql} {_LOCAL_TYPES.get(c.kind, 'VARCHAR')}" for c in ours)
@@ -114,7 +119,9 @@ def _copied(database: Database, relation: Relation, duck: Database) -> Relation:
 
 def _ignored(relation: Relation, settings: Settings) -> list[str]:
     """Passing over a `status` or a `max_shares` would serve a paused arm, or drop a limit."""
-    ours, present = set(map(simplified, _COLUMNS)), set(map(simplified, relation.header))
+    assert settings.arms
+    ours = set(map(simplified, (*_COLUMNS, *settings.arms.features)))
+    present = set(map(simplified, relation.header))
     others = [name for name in relation.header if name and simplified(name) not in ours]
     slots = [simplified(part) for part in key_parts(settings.source.slot) if isinstance(part, str)]
     for name, other_names in _LOOK_ALIKES.items():
@@ -141,9 +148,20 @@ def _checked(rows: pa.Table, places: dict[int, str]) -> pa.Table:
             f"Row {number:,} of {places[row['file_number']]}{_naming(row)} "
             f"{row['problem']}.{others}"
         )
+    features = [name for name in rows.column_names if name.startswith(FEATURE)]
+    for name in features:
+        values = rows.group_by("arm").aggregate([(name, "min"), (name, "max")])
+        values = values.rename_columns(["arm", "one", "other"])
+        for row in values.filter(pc.field("one") != pc.field("other")).slice(0, 1).to_pylist():
+            raise EstimatorError(
+                f'The list gives arm "{row["arm"][:60]}" the {name.removeprefix(FEATURE)} '
+                f'"{row["one"][:60]}" in one row, and "{row["other"][:60]}" in another. A feature '
+                "belongs to the arm in every slot: keep one value."
+            )
+    columns = [*_COLUMNS, *features]
     if rows.group_by(["slot", "arm"]).aggregate([]).num_rows == rows.num_rows:
-        return rows.select(list(_COLUMNS))
-    arms = rows.group_by(list(_COLUMNS)).aggregate([("file_number", "max")])
+        return rows.select(columns)
+    arms = rows.group_by(columns).aggregate([("file_number", "max")])
     pairs = arms.group_by(["slot", "arm"]).aggregate(
         [([], "count_all"), ("file_number_max", "max")]
     )
@@ -152,7 +170,7 @@ def _checked(rows: pa.Table, places: dict[int, str]) -> pa.Table:
             f"{places[row['file_number_max_max']]} lists an arm{_naming(row)} more than once, with "
             "different values. Keep one row."
         )
-    return arms.select(list(_COLUMNS))
+    return arms.select(columns)
 
 
 def _naming(row: dict[str, str | None]) -> str:

@@ -20,6 +20,9 @@ SELECT
     bid::DOUBLE AS bid,
     min_share::DOUBLE AS min_share,
     max_share::DOUBLE AS max_share,
+    {% for name, feature in fields.items() if name.startswith("feature_") %}
+    nullif({{ feature.column }}::VARCHAR, '') AS {{ feature.column }},
+    {% endfor %}
     CASE
         WHEN fault LIKE 'too many%' THEN 'has more cells than the header. Quote values that hold a separator'
         WHEN {{ is_missing(fields.arm) }} THEN 'has no arm. Name one, or remove the row'

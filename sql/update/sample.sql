@@ -1,5 +1,5 @@
--- The cells to learn from: those of the slots with the most views, or of one slot. Slots and arms
--- are numbered in the order of their names, and rows are sorted, so that every engine gives the same.
+-- The cells to learn from: those of the slots with the most views, or of one slot. Rows are sorted,
+-- so that every engine gives the same.
 WITH chosen AS MATERIALIZED (  -- or PostgreSQL may work it out again for every row
     SELECT slot
     FROM {{ schema }}.cells
@@ -11,11 +11,7 @@ WITH chosen AS MATERIALIZED (  -- or PostgreSQL may work it out again for every 
     LIMIT {{ most }}
 )
 
-SELECT
-    period,
-    dense_rank() OVER (ORDER BY slot) - 1 AS slot,
-    dense_rank() OVER (ORDER BY arm) - 1 AS arm,
-    position, repeat, views, clicks, spread
+SELECT period, slot, arm, position, repeat, views, clicks, spread
 FROM {{ schema }}.cells
 WHERE period BETWEEN {{ first }} AND {{ last }} AND slot IN (SELECT slot FROM chosen)
 ORDER BY 1, 2, 3, 4, 5
