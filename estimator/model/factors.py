@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -55,6 +55,14 @@ class Factor:
     def total(self, values: Floats) -> Floats:
         """For each pair, the sum over its group."""
         return self.spread(self.sum(values))
+
+
+class Worth(NamedTuple):
+    """What each group of a factor adds to log CTR."""
+
+    factor: Factor
+    effect: Floats
+    variance: Floats
 
 
 class _EachPair(Factor):

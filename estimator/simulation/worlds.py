@@ -13,8 +13,8 @@ from estimator.model.traits import NO_TRAITS, Traits
 _TYPICAL_CTR = 0.01
 # Standard deviations of log CTR. The best of 20 arms has about 1.8 times the average CTR.
 _SLOT_SD = 0.3
-_ARM_SD = 0.3  # an arm's quality, the same in every slot
-_FIT_SD = 0.15  # how well an arm suits one slot
+ARM_SD = 0.3  # an arm's quality, the same in every slot
+FIT_SD = 0.15  # how well an arm suits one slot
 _DAY = 24
 _WEEK = 7 * _DAY
 
@@ -47,18 +47,20 @@ class Size:
 
 def stationary(rng: Generator, size: Size) -> World:
     """Nothing changes."""
-    return _world(rng, size, _qualities(rng, size.slots, size.arms))
+    return slots_of(rng, size, _qualities(rng, size.slots, size.arms))
 
 
 def drift(rng: Generator, size: Size) -> World:
     """Half of the variance in quality wanders, and loses 1/e of its memory in a week."""
-    memory = np.exp(-1 / _WEEK)
-    wandering = [_qualities(rng, size.slots, size.arms)]
-    for _ in range(size.periods - 1):
-        step = _qualities(rng, size.slots, size.arms)
-        wandering.append(memory * wandering[-1] + np.sqrt(1 - memory**2) * step)
-    lasting = _qualities(rng, size.slots, size.arms)
-    return _world(rng, size, (lasting + np.array(wandering)) / np.sqrt(2))
+    qualities = wandering(lambda: _qualities(rng, size.slots, size.arms), size.periods)
+    return slots_of(rng, size, qualities)
+
+
+def wandering(qualities: Callable[[], Floats], periods: int) -> Floats:
+    memory, steps = np.exp(-1 / _WEEK), [qualities()]
+    for _ in range(periods - 1):
+        steps.append(memory * steps[-1] + np.sqrt(1 - memory**2) * qualities())
+    return np.asarray((qualities() + np.array(steps)) / np.sqrt(2))
 
 
 def abrupt(rng: Generator, size: Size) -> World:
@@ -67,23 +69,23 @@ def abrupt(rng: Generator, size: Size) -> World:
     for _ in range(size.periods - 1):
         changes = rng.random(size.arms) < 1 / _WEEK
         qualities.append(np.where(changes, _qualities(rng, size.slots, size.arms), qualities[-1]))
-    return _world(rng, size, np.array(qualities))
+    return slots_of(rng, size, np.array(qualities))
 
 
 def churn(rng: Generator, size: Size) -> World:
     """Each arm runs for 3 to 11 days, and a new one then takes its place."""
-    live = _flights(rng, size, 3 * _DAY, 11 * _DAY)[0]
-    world = _world(rng, size, _qualities(rng, size.slots, live.shape[1]))
+    live = flights(rng, size, 3 * _DAY, 11 * _DAY)[0]
+    world = slots_of(rng, size, _qualities(rng, size.slots, live.shape[1]))
     return replace(world, live=live[:, world.arm])
 
 
 def articles(rng: Generator, size: Size) -> World:
     """A front page. Each article runs for 12 to 36 hours, and its CTR halves in about 12."""
-    live, age = _flights(rng, size, 12, 36)
+    live, age = flights(rng, size, 12, 36)
     half_life = 12 * rng.lognormal(0, 0.25, live.shape[1])
     freshness = np.log(4) - np.log(2) * np.clip(age, 0, 36) / half_life
     qualities = _qualities(rng, 1, live.shape[1]) + freshness[:, None]
-    world = _world(rng, replace(size, slots=1, traffic=20 * size.traffic), qualities)
+    world = slots_of(rng, replace(size, slots=1, traffic=20 * size.traffic), qualities)
     return replace(world, live=live)
 
 
@@ -100,7 +102,7 @@ def daily_cycle(rng: Generator, size: Size) -> World:
 
 def unrelated(rng: Generator, size: Size) -> World:
     """An arm's record in one slot says nothing of it in another."""
-    return _world(rng, size, rng.normal(0, np.hypot(_ARM_SD, _FIT_SD), (size.slots, size.arms)))
+    return slots_of(rng, size, rng.normal(0, np.hypot(ARM_SD, FIT_SD), (size.slots, size.arms)))
 
 
 def late_clicks(rng: Generator, size: Size) -> World:
@@ -146,7 +148,7 @@ WORLDS: dict[str, Callable[[Generator, Size], World]] = {
 }
 
 
-def _flights(rng: Generator, size: Size, shortest: int, longest: int) -> tuple[Bools, Ints]:
+def flights(rng: Generator, size: Size, shortest: int, longest: int) -> tuple[Bools, Ints]:
     """Arms that follow each other in a fixed number of seats: [periods, arms] of live, and age."""
     spans = []
     for _ in range(size.arms):
@@ -163,19 +165,24 @@ def _flights(rng: Generator, size: Size, shortest: int, longest: int) -> tuple[B
 
 def _qualities(rng: Generator, slots: int, arms: int) -> Floats:
     """Log CTR relative to the slot's level, [slots, arms]."""
-    return rng.normal(0, _ARM_SD, arms) + rng.normal(0, _FIT_SD, (slots, arms))
+    return rng.normal(0, ARM_SD, arms) + rng.normal(0, FIT_SD, (slots, arms))
 
 
-def _world(rng: Generator, size: Size, qualities: Floats) -> World:
-    """Qualities are [slots, arms], or [periods, slots, arms] where they change."""
-    arms = qualities.shape[-1]
-    level = _TYPICAL_CTR * rng.lognormal(0, _SLOT_SD, (size.slots, 1))
-    ctr = np.broadcast_to(level * np.exp(qualities), (size.periods, size.slots, arms))
+def slots_of(rng: Generator, size: Size, qualities: Floats) -> World:
+    """With a level and a traffic for each slot."""
+    level = np.log(rng.lognormal(0, _SLOT_SD, (size.slots, 1)))
     hourly = np.geomspace(100, 10_000, size.slots) if size.slots > 1 else np.array([1_000.0])
+    return world_of(level + qualities, size.periods, size.traffic * hourly)
+
+
+def world_of(qualities: Floats, periods: int, hourly: Floats) -> World:
+    """Qualities are [slots, arms], or [periods, slots, arms] where they change."""
+    slots, arms = qualities.shape[-2:]
+    ctr = np.broadcast_to(_TYPICAL_CTR * np.exp(qualities), (periods, slots, arms))
     return World(
-        slot=np.repeat(np.arange(size.slots), arms),
-        arm=np.tile(np.arange(arms), size.slots),
-        ctr=ctr.reshape(size.periods, -1),
-        live=np.ones((size.periods, size.slots * arms), dtype=bool),
-        traffic=np.tile(size.traffic * hourly, (size.periods, 1)),
+        slot=np.repeat(np.arange(slots), arms),
+        arm=np.tile(np.arange(arms), slots),
+        ctr=ctr.reshape(periods, -1),
+        live=np.ones((periods, slots * arms), dtype=bool),
+        traffic=np.tile(hourly, (periods, 1)),
     )
