@@ -19,7 +19,7 @@ from estimator.settings.sections import (
     CheckSettings,
     HistorySettings,
 )
-from estimator.settings.source import ArmsSettings, SourceSettings
+from estimator.settings.source import ArmsSettings, OutcomeSettings, SourceSettings
 
 DEFAULT_DATABASE = "duckdb:///estimator.duckdb"
 
@@ -39,6 +39,8 @@ class Settings(Struct, frozen=True, kw_only=True, dict=True):
     period: str = "1h"
     timezone: str = "UTC"
     source: SourceSettings
+    outcomes: OutcomeSettings | None = None
+    clicks: OutcomeSettings | None = None
     model: ModelSettings = ModelSettings()
     arms: ArmsSettings | None = None
     allocation: AllocationSettings = AllocationSettings()
@@ -61,7 +63,8 @@ class Settings(Struct, frozen=True, kw_only=True, dict=True):
             raise SettingsError(
                 f'period = "{self.period}" does not divide a day. Try "1d", "1h" or "15m".'
             )
-        for section, location in (("source", self.source), ("arms", self.arms)):
+        locations = {"source": self.source, "arms": self.arms, **self.outcome_sections}
+        for section, location in locations.items():
             if location:
                 location.check(section)
                 parse_zone(location.timezone or self.timezone, f"{section}.timezone")
@@ -74,22 +77,63 @@ class Settings(Struct, frozen=True, kw_only=True, dict=True):
         }.items():
             if text is not None:
                 parse_duration(text, setting)
-        self._check_outcome()
+        for section, rows in self.outcome_sections.items():
+            rows.check_against(self.source, section)
+            parse_duration(rows.stale_after or "1h", f"{section}.stale_after")
+            if not parse_duration(rows.window, f"{section}.window"):
+                raise SettingsError(f'{section}.window is 0. Set a length such as "7d".')
+        self._check_goal()
+        self._check_family()
 
-    def _check_outcome(self) -> None:
-        source, family = self.source, self.model.family
-        if not self.model.takes_rewards:
-            if source.reward or source.reward_squares:
-                raise SettingsError(
-                    f"The {family} family counts clicks, but [source] maps reward. Map clicks "
-                    'in its place, or set model.family = "normal_unknown_variance".'
-                )
-            if not source.clicks:
-                raise SettingsError('[source] maps no clicks. Add clicks = "<column>".')
-        elif not source.reward or source.clicks:
+    def _check_goal(self) -> None:
+        """One thing is to be earned, and clicks come from one place."""
+        source = self.source
+        if not (source.clicks or source.reward or self.outcome_feed):
             raise SettingsError(
-                f'The {family} family needs reward = "<column>" in [source], in place of clicks.'
+                '[source] maps no clicks. Add clicks = "<column>", or an [outcomes] section.'
             )
+        if source.clicks and self.clicks:
+            raise SettingsError("Both source.clicks and [clicks] give the clicks. Keep one.")
+        if self.clicks and self.clicks.reward:
+            raise SettingsError("A click has no reward. Remove it, or rename [clicks] [outcomes].")
+        if source.reward and self.outcomes:
+            raise SettingsError("Both source.reward and [outcomes] say what is earned. Keep one.")
+        for key in ("reward_squares", "outcomes"):
+            if getattr(source, key) and not source.reward:
+                raise SettingsError(f"source.{key} goes with source.reward. Map both or neither.")
+
+    def _check_family(self) -> None:
+        family = self.model.family
+        if self.sums_rewards and family == "beta_binomial":
+            raise SettingsError(
+                f"The {family} family counts clicks, but a reward is mapped. Remove the reward, "
+                "or model.family."
+            )
+        if self.model.takes_rewards and not self.sums_rewards:
+            raise SettingsError(
+                f'The {family} family needs reward = "<column>" in [source], in place of clicks, '
+                "or in [outcomes]."
+            )
+
+    @property
+    def outcome_sections(self) -> dict[str, OutcomeSettings]:
+        sections = {"outcomes": self.outcomes, "clicks": self.clicks}
+        return {name: section for name, section in sections.items() if section}
+
+    @property
+    def outcome_feed(self) -> OutcomeSettings | None:
+        """The section whose rows `counts.clicks` holds, unless it holds those of `[source]`."""
+        return None if self.source.reward else self.outcomes or self.clicks
+
+    @property
+    def sums_rewards(self) -> bool:
+        """Whether `counts.clicks` holds a sum of rewards, under any family."""
+        return bool(self.source.reward or (self.outcomes and self.outcomes.reward))
+
+    @property
+    def has_early_clicks(self) -> bool:
+        """Whether there are clicks besides what `counts.clicks` holds."""
+        return bool((self.source.clicks or self.clicks) and (self.outcomes or self.source.reward))
 
     @cached_property
     def calendar(self) -> Calendar:

@@ -27,6 +27,10 @@ def load_settings(path: ConfigPath = None) -> Settings:
     _check_keys(values, Settings, section="")
     if url := os.environ.get("ESTIMATOR_DATABASE_URL"):
         values["database"] = url
+    source = values.get("source")
+    if {"outcomes", "clicks"} & values.keys() and isinstance(source, dict):
+        # Where every row is a view, no click is to be waited for, and only retries repeat an id.
+        values["source"] = source if "views" in source else {"click_window": "1h"} | source
     try:
         return msgspec.convert(values | {"root": file.parent}, Settings)
     except msgspec.ValidationError as error:

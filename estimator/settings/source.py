@@ -1,4 +1,4 @@
-"""The `[source]` and `[arms]` sections: where rows come from, and what their columns mean."""
+"""The sections that name rows: where they come from, and what their columns mean."""
 
 import re
 from typing import Annotated, Literal
@@ -79,6 +79,7 @@ class SourceSettings(Location, frozen=True, kw_only=True):
     repeat: Mapping | None = None
     reward: Mapping | None = None
     reward_squares: Mapping | None = None
+    outcomes: Mapping | None = None
     look_back: str = "48h"
     reconcile: str = "30d"
     click_window: str = "7d"
@@ -87,6 +88,38 @@ class SourceSettings(Location, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         if not self.arm:
             raise SettingsError('source.arm names no column. Write it like arm = "ad_id".')
+
+
+class OutcomeSettings(Location, frozen=True, kw_only=True):
+    """`[outcomes]` or `[clicks]`: rows kept apart from the views, each of which names its view."""
+
+    time: Mapping
+    impression: Mapping | None = None
+    slot: KeyMapping | None = None
+    arm: KeyMapping | None = None
+    viewed_at: Mapping | None = None
+    id: Mapping | None = None
+    reward: Mapping | None = None
+    window: str = "7d"
+    stale_after: str | None = None
+
+    def check_against(self, source: SourceSettings, section: str) -> None:
+        if bool(self.impression) == bool(self.viewed_at):
+            raise SettingsError(
+                f"[{section}] must name each row's view in one of two ways. Map either "
+                "impression, or slot, arm and viewed_at."
+            )
+        if self.impression and not source.impression:
+            raise SettingsError(
+                f"{section}.impression has nothing to match. Map impression in [source] too."
+            )
+        for key in ("slot", "arm"):
+            ours, theirs = (len(key_parts(getattr(each, key))) for each in (self, source))
+            if ours != theirs and (ours or self.viewed_at):
+                raise SettingsError(
+                    f"{section}.{key} has {ours} column{'s' * (ours != 1)}, and source.{key} has "
+                    f"{theirs}. Map the same parts in both."
+                )
 
 
 def key_parts(mapping: KeyMapping | None) -> tuple[Mapping, ...]:

@@ -22,6 +22,8 @@ class State(Struct, frozen=True):
     source: str | None
     overlap: str | None
     half_loaded: int | None
+    rearrived_from: int | None
+    outcomes_before: int | None
 
 
 def read_state(database: Database) -> State:

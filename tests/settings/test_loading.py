@@ -55,7 +55,7 @@ def test_saved_forms_give_the_same_settings(load, saved):
         (SOURCE + "look_back = 48", "source.look_back has a wrong value"),
         (SOURCE + "look_back = '48'", "source.look_back .* not a length of time"),
         (SOURCE + "look_back = '999999w'", "too long"),
-        (SOURCE + "reward = 'r'", "counts clicks"),
+        (SOURCE + "reward = 'r'\n[model]\nfamily = 'beta_binomial'", "counts clicks"),
         ("period = '7h'\n" + SOURCE, "does not divide a day"),
         ("period = '0h'\n" + SOURCE, "does not divide a day"),
         ("timezone = 'Tokyo'\n" + SOURCE, "not a time zone"),

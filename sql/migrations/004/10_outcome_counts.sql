@@ -11,15 +11,23 @@ ALTER TABLE {{ table | identifier }} ADD COLUMN {{ column | identifier }} DOUBLE
 -- refunded      minus the sum of the rewards below 0
 -- early_clicks  the clicks, where `clicks` holds outcomes or rewards
 
+-- As `restated_from`, but a changed outcome marks the period in which it came, not its view's.
+ALTER TABLE state ADD COLUMN rearrived_from BIGINT;
+ALTER TABLE state ADD COLUMN outcomes_before BIGINT;  -- those that came earlier are counted
+
 ALTER TABLE periods ADD COLUMN outcomes DOUBLE PRECISION;
 ALTER TABLE periods ADD COLUMN early_clicks DOUBLE PRECISION;
 
--- `cells.outcomes` again, by how many periods after its view's each outcome came.
+-- The outcomes of `cells` again, by how many periods after its view's each one came.
 CREATE TABLE outcome_ages (
     period BIGINT NOT NULL,  -- the view's
+    slot {{ id_type() }} NOT NULL,
     arm {{ id_type() }} NOT NULL,
     age INTEGER NOT NULL,
-    outcomes DOUBLE PRECISION NOT NULL
+    outcomes DOUBLE PRECISION NOT NULL,
+    clicks DOUBLE PRECISION,
+    log_values DOUBLE PRECISION,
+    log_squares DOUBLE PRECISION
 );
 {% if dialect == "postgresql" %}
 CREATE INDEX outcome_ages_by_period ON outcome_ages (period);
