@@ -29,4 +29,6 @@ class HistorySettings(Struct, frozen=True, kw_only=True):
 class AirflowSettings(Struct, frozen=True, kw_only=True):
     connection: str | None = None
     source_connection: str | None = None
+    outcomes_connection: str | None = None
+    clicks_connection: str | None = None
     draw_tasks: Annotated[int, Meta(ge=1, le=256)] = 1
