@@ -4,23 +4,14 @@ Every function takes one entry per live pair, with `slot` as ascending codes. A 
 depends on that slot's entries alone.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from estimator.allocation.blocks import blocks_of, in_threads
-from estimator.allocation.limits import (
-    BOUNDS,
-    SLACK,
-    Limit,
-    bounds_met,
-    conflicts,
-    fill,
-    ranges,
-    total,
-)
-from estimator.allocation.pages import without_repeats
+from estimator.allocation.drafts import Draft, settle
+from estimator.allocation.limits import BOUNDS, SLACK, Limit, total
 from estimator.allocation.result import Allocation
 from estimator.allocation.slates import Slates
 from estimator.allocation.thompson import rank_shares
@@ -35,6 +26,7 @@ class Trial(NamedTuple):
 
     share: Floats
     posterior: Distribution
+    best: Floats | None = None  # its `prob_best`, where that is known already; elsewhere NaN
 
 
 def prob_best(distribution: Distribution, slot: Ints, bid: Floats | None = None) -> Floats:
@@ -62,17 +54,19 @@ def allocate(
     ceiling: Floats | None = None,
     trial: Trial | None = None,
     kept: Floats | None = None,
+    pace: Callable[[list[Draft]], list[Draft]] | None = None,
 ) -> Allocation:
     """Thompson shares, mixed with an even split and then moved into their limits.
 
     `explore` is indexed by slot code. `min_share` and `max_share` are NaN where unset. `previous`
     is [pairs, positions]: NaN where a slot's position was not published, and 0 for a new arm.
     `kept` is like it, and takes the place of the Thompson shares where it is not NaN. A `ceiling`
-    or a `trial` gives way to the other limits with no conflict.
+    or a `trial` gives way to the other limits with no conflict. `pace` may add limits, having seen
+    every slot's shares.
     """
     result = Allocation(slot, positions)
 
-    def work(pairs: Ints) -> list[tuple[int, str]]:
+    def draft(pairs: Ints) -> Draft:
         codes, arms = slot[pairs[:, 0]], pairs.shape[1]
         thompson = rank_shares(distribution, bid, pairs, min(positions, arms))
         spread = explore[codes][:, None, None]
@@ -91,53 +85,56 @@ def allocate(
             limits.append(Limit(0 * high, high, "probe", "probe", np.ones(len(pairs), dtype=bool)))
         if trial:
             limits += _trial_limits(trial, bid, pairs, target * ~held[:, None, None], spread)
-        if not limits and not held.any():
-            result.write(pairs, thompson, target, 0)
-            return []
+        reason = (BOUNDS.index("tracking") * held[:, None, None]).astype(np.int8)
+        if not limits and not pace:
+            return Draft(pairs, thompson, target, thompson, [], reason)
         floor = spread / arms
         limits.append(Limit(floor, np.ones_like(floor), "explore", "explore"))
         worth = distribution.take(pairs).mean() * (1 if bid is None else bid[pairs])
-        share = _limited(target, thompson + _by_merit(worth), limits)
-        bound = bounds_met(share, target, limits)
-        bound[(bound == 0) & held[:, None, None]] = BOUNDS.index("tracking")
-        result.write(pairs, thompson, share, bound)
-        return [(int(codes[i]), sentence) for i, sentence in conflicts(share, limits)]
+        return Draft(pairs, thompson, target, thompson + _by_merit(worth), limits, reason)
 
-    found = in_threads(work, blocks_of(slot, scale=1 / positions))
-    result.conflicts = sorted(conflict for block in found for conflict in block)
+    blocks = blocks_of(slot, scale=1 / positions)
+    if pace:
+        found = in_threads(lambda paced: settle(paced, result), pace(in_threads(draft, blocks)))
+    else:
+        found = in_threads(lambda pairs: settle(draft(pairs), result), blocks)
+    result.conflicts = sorted((int(slot[pair]), text) for block in found for pair, text in block)
     return result
 
 
 def reallocate(
     shares: Floats, slot: Ints, *, min_share: Floats | None = None, max_share: Floats | None = None
 ) -> Allocation:
-    """An earlier allocation, as [pairs, positions] less some arms' rows, scaled back up."""
+    """An earlier allocation, as [pairs, positions] less some arms' rows, scaled back up.
+
+    The limits have an entry for each pair, or for each pair and position.
+    """
     result = Allocation(slot, shares.shape[1])
 
     def work(pairs: Ints) -> list[tuple[int, str]]:
-        codes, arms = slot[pairs[:, 0]], pairs.shape[1]
-        earlier = np.nan_to_num(shares[pairs, :arms].transpose(0, 2, 1))
+        earlier = np.nan_to_num(shares[pairs, : pairs.shape[1]].transpose(0, 2, 1))
         kept = np.where(total(earlier) > 0, earlier, 1)
         target = np.where(np.abs(total(kept) - 1) < 1e-12, kept, kept / total(kept))
-        limits = _share_limits(pairs, min_share, max_share)
-        share = _limited(target, target, limits)
-        result.write(pairs, earlier, share, bounds_met(share, target, limits))
-        return [(int(codes[i]), sentence) for i, sentence in conflicts(share, limits)]
+        limits, reason = _share_limits(pairs, min_share, max_share), np.zeros(kept.shape, np.int8)
+        limits = limits or [Limit(0 * kept, 0 * kept + 1, "", "")]  # pages may need mending still
+        return settle(Draft(pairs, earlier, target, target, limits, reason), result)
 
     found = in_threads(work, blocks_of(slot))
-    result.conflicts = sorted(conflict for block in found for conflict in block)
+    result.conflicts = sorted((int(slot[pair]), text) for block in found for pair, text in block)
     return result
 
 
 def _share_limits(pairs: Ints, min_share: Floats | None, max_share: Floats | None) -> list[Limit]:
-    low, high = np.zeros(pairs.shape), np.ones(pairs.shape)
-    if min_share is not None:
-        low = np.fmax(low, min_share[pairs])
-    if max_share is not None:
-        high = np.fmin(high, max_share[pairs])
+    def block(limit: Floats | None, unset: float) -> Floats:
+        if limit is None:
+            return np.full((len(pairs), 1, pairs.shape[1]), unset)
+        by_position = limit.reshape(len(limit), -1)[pairs, : pairs.shape[1]].transpose(0, 2, 1)
+        return np.nan_to_num(by_position, nan=unset)
+
+    low, high = block(min_share, 0.0), block(max_share, 1.0)
     if not low.any() and (high == 1).all():
         return []
-    return [Limit(low[:, None], high[:, None], "min_share", "max_share")]
+    return [Limit(low, high, "min_share", "max_share", hard=True)]
 
 
 def _step_limit(previous: Floats, max_step: float) -> Limit:
@@ -153,7 +150,11 @@ def _trial_limits(
     cap, (slots, positions, arms) = trial.share[pairs][:, None], target.shape
     if not (over := (target > cap).any(axis=(1, 2))).any():
         return []
-    plain, high = rank_shares(trial.posterior, bid, pairs[over], positions), np.ones(target.shape)
+    plain, high = np.full(target[over].shape, np.nan), np.ones(target.shape)
+    if trial.best is not None and positions == 1:
+        plain[:, 0] = trial.best[pairs[over]]
+    if (unknown := np.isnan(plain[:, 0, 0])).any():
+        plain[unknown] = rank_shares(trial.posterior, bid, pairs[over][unknown], positions)
     high[over] = np.clip(cap[over], (1 - spread[over]) * plain + spread[over] / arms, 1)
     return [Limit(0 * high, high, "trial", "trial", np.ones(slots, dtype=bool))]
 
@@ -163,13 +164,3 @@ def _by_merit(worth: Floats) -> Floats:
     behind = worth.max(axis=1, keepdims=True) - worth
     closest = np.where(behind > 0, behind, np.inf).min(axis=1, keepdims=True)
     return np.asarray(1e-7 / np.maximum(behind / closest, 1) ** 8)[:, None]
-
-
-def _limited(target: Floats, weight: Floats, limits: Sequence[Limit]) -> Floats:
-    """The shares nearest to `target`; what must move is shared in proportion to `weight`."""
-    low, high = ranges(limits, target.shape)
-    share = target.copy()
-    outside = ((target < low) | (target > high)).any(axis=2)
-    if outside.any():
-        share[outside] = fill(target[outside], weight[outside], low[outside], high[outside])
-    return share if share.shape[1] == 1 else without_repeats(share, target, low, high, limits)

@@ -4,14 +4,18 @@ Arrays are [slots, positions, arms]. Every limit holds at each position on its o
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from estimator.arrays import Bools, Floats
 
-BOUNDS = ("", "min_share", "max_share", "max_step", "explore", "probe", "trial", "tracking")
+PACED = ("budget", "daily_budget", "view_goal")
+BOUNDS = (
+    *("", "min_share", "max_share", "max_step", "explore", "probe", "trial", "tracking"),
+    *PACED,
+)
 SLACK = 1e-9  # what rounding may put a share past a limit
 
 
@@ -24,6 +28,11 @@ class Limit:
     low_name: str
     high_name: str
     waived: Bools | None = None  # [slots]: where passing `high` is no conflict
+    hard: bool = False  # traffic goes unfilled before a share passes `high`
+
+    def take(self, slots: Bools) -> "Limit":
+        waived = None if self.waived is None else self.waived[slots]
+        return replace(self, low=self.low[slots], high=self.high[slots], waived=waived)
 
 
 def total(shares: Floats) -> Floats:
@@ -91,6 +100,8 @@ def conflicts(share: Floats, limits: Sequence[Limit]) -> list[tuple[int, str]]:
     """A sentence for each limit that a slot's shares break, with the slot's place in the block."""
     found = []
     for rank, limit in enumerate(limits):
+        if limit.low_name in PACED:
+            continue  # the next run makes up for what this one misses
         under, over = limit.low - share, share - limit.high
         if limit.waived is not None:
             over[limit.waived] = 0
@@ -122,6 +133,6 @@ def _cause(
         return f"an arm's {limit.low_name} is above its {limit.high_name}"
     if (asked := low.sum(axis=1).max()) > 1 + SLACK:
         return f"the live arms' {limit.low_name} values add up to {asked:.6g}, which is above 1"
-    if (allowed := high.sum(axis=1).min()) < 1 - SLACK:
+    if (allowed := high.sum(axis=1).min()) < 1 - SLACK and not limit.hard:
         return f"the live arms' {limit.high_name} values add up to {allowed:.6g}, which is below 1"
     return f"{name} cannot hold at all {shape[1]} positions unless a page repeats an arm"

@@ -23,18 +23,21 @@ def allocate_live(
     *,
     served: Floats | None = None,
     step_base: Floats | None = None,
+    best: Floats | None = None,
 ) -> Allocation:
     """Shares for the pairs numbered in `live`.
 
     `limits` holds any of bid, min_share and max_share. `served` is the last publication's shares,
-    and `step_base` those from which `max_step` is measured, each as [pairs, positions].
+    and `step_base` those from which `max_step` is measured, each as [pairs, positions]. `best` is
+    each pair's `prob_best`, if that is at hand.
     """
     explore = beliefs.explore
     if settings.explore is not None:
         explore = np.full_like(explore, settings.explore)
     ceiling = trial = kept = None
     if beliefs.trial is not None:
-        trial = Trial(beliefs.trial[live], beliefs.posterior.take(live))
+        known = None if best is None else best[live]
+        trial = Trial(beliefs.trial[live], beliefs.posterior.take(live), known)
     if beliefs.doubted is not None and beliefs.doubted[live].any():
         ceiling = 1 - PROBE * np.minimum(beliefs.doubted[live], 2)
     if served is not None and beliefs.untracked is not None:

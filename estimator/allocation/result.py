@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from estimator.allocation.blocks import blocks_of, in_threads, slot_bounds
+from estimator.allocation.limits import SLACK
 from estimator.allocation.slates import Slates, slates_of
 from estimator.arrays import Floats, Ints
 
@@ -14,7 +15,8 @@ from estimator.arrays import Floats, Ints
 class Allocation:
     """One row per slot, position and live arm, in that order.
 
-    A slot with fewer arms than positions fills only its first positions.
+    A slot with fewer arms than positions fills only its first positions. Where a position's last
+    `share_to` is below 1, the rest is unfilled.
     """
 
     def __init__(self, slot: Ints, positions: int) -> None:
@@ -30,15 +32,24 @@ class Allocation:
         self.share_to: Floats = np.empty(rows)
         self.thompson: Floats = np.empty(rows)  # the share before `explore` and limits
         self.bound: NDArray[np.int8] = np.zeros(rows, np.int8)  # an index into BOUNDS
+        self.most: Floats = np.ones(rows)  # what the share may grow to when other arms are out
         self.conflicts: list[tuple[int, str]] = []  # slot code and sentence
 
     def write(
-        self, pairs: Ints, thompson: Floats, share: Floats, bound: NDArray[np.int8] | int
+        self,
+        pairs: Ints,
+        thompson: Floats,
+        share: Floats,
+        bound: NDArray[np.int8],
+        most: Floats | float | None = None,
     ) -> None:
         """Stores one block, whose arrays are [slots, positions, arms]."""
         rows = self._rows(pairs)
         edges = np.cumsum(share, axis=2)
-        edges /= edges[..., -1:]  # the last edge is then exactly 1, and none passes it
+        short = edges[..., -1:] < 1 - SLACK
+        edges /= np.where(short, 1, edges[..., -1:])  # the last is then exactly 1, and none above
+        if most is not None:
+            self.most[rows] = np.where(short, share, most)
         self.pair[rows] = pairs[:, None]
         self.position[rows] = np.arange(1, share.shape[1] + 1)[:, None]
         self.share[rows], self.thompson[rows], self.bound[rows] = share, thompson, bound
@@ -47,15 +58,32 @@ class Allocation:
         self.share_to[rows] = edges
 
     @cached_property
+    def unfilled(self) -> Ints:
+        """The last row of each slot and position whose shares stop short of 1."""
+        last = np.diff(self._slot[self.pair], append=-1) | np.diff(self.position, append=0) != 0
+        return np.flatnonzero(last & (self.share_to < 1))
+
+    @cached_property
     def slates(self) -> Slates | None:
         """Whole pages with exactly these shares, worked out on first use."""
         if self._positions == 1:
             return None
         blocks = blocks_of(self._slot, scale=4) or [np.empty((0, 1), np.int64)]
-        parts = in_threads(lambda pairs: slates_of(pairs, self.share[self._rows(pairs)]), blocks)
-        order = np.argsort(np.concatenate([self._slot[p.pair] for p in parts]), kind="stable")
+        parts = [part for block in in_threads(self._slates_of, blocks) for part in block]
+        pair = np.concatenate([part.pair for part in parts])
+        order = np.argsort(self._slot[np.maximum(pair, ~pair)], kind="stable")
         names = (field.name for field in fields(Slates))
         return Slates(*(np.concatenate([getattr(p, name) for p in parts])[order] for name in names))
+
+    def _slates_of(self, pairs: Ints) -> list[Slates]:
+        rows = self._rows(pairs)
+        share, unfilled = self.share[rows], 1 - self.share_to[rows[..., -1]]
+        if not (short := unfilled.any(axis=1)).any():
+            return [slates_of(pairs, share)]
+        positions = share.shape[1]
+        blanks = np.hstack([pairs, np.tile(~pairs[:, :1], positions)])
+        wider = np.concatenate([share, unfilled[..., None] * np.eye(positions)], axis=2)
+        return [slates_of(pairs[~short], share[~short]), slates_of(blanks[short], wider[short])]
 
     def _rows(self, pairs: Ints) -> Ints:
         arms = pairs.shape[1]

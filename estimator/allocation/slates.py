@@ -19,7 +19,7 @@ SPENT = 1e-13  # a remainder this small is rounding
 class Slates:
     """One row per slot, slate and position, in that order."""
 
-    pair: Ints
+    pair: Ints  # for an empty position, ~ the first pair of its slot
     slate: Ints  # from 1
     position: Ints
     share_from: Floats

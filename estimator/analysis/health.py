@@ -8,7 +8,7 @@ from sqlalchemy import func, select
 from estimator.analysis.serving import serving_check
 from estimator.pipeline.checks import Check, check_feed
 from estimator.pipeline.job import Job, Summary
-from estimator.pipeline.runs import Run, find_run, last_runs
+from estimator.pipeline.runs import WITHDRAWAL, Run, find_run, last_runs
 from estimator.settings import Settings
 from estimator.storage import Database, reading
 from estimator.storage.state import read_state
@@ -47,7 +47,8 @@ def health_of(database: Database, settings: Settings) -> Health:
     # Time passes between runs, so a scheduler that has stopped shows here as a stale source.
     feed = check_feed(job, state)
     checks |= {check.name: check for check in feed.checks if check.name in _JUDGED_NOW}
-    first = [_publication(live, state.pinned_run), *(_last_run(job, run) for run in runs[:1])]
+    tried = [run for run in runs if run.arms_digest != WITHDRAWAL]
+    first = [_publication(live, state.pinned_run), *(_last_run(job, run) for run in tried[:1])]
     followed, detail = serving_check(database, settings)
     # Replayed history was never served from these shares.
     checks["serving"] = Check("serving", followed or not feed.fresh, detail)

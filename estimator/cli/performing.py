@@ -36,6 +36,8 @@ def perform_and_print(
         _print(summary, output_format)
         raise
     except EstimatorError:
+        for note in summary.notes:
+            say(plain(note))
         if summary.database:
             say(f"Database: {summary.database}")
         raise

@@ -6,17 +6,17 @@ performs the same steps one to a task.
 """
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from datetime import datetime
 
-from estimator.errors import EstimatorError, HeldError, UnavailableError
+from estimator.errors import HeldError, UnavailableError
+from estimator.pipeline import refusals
 from estimator.pipeline.advance import advance
 from estimator.pipeline.count import Reread, reconcile, roll_up
 from estimator.pipeline.job import Job, Progress, Summary
 from estimator.pipeline.prune import prune_history
 from estimator.pipeline.publish import draw_shard, publish
-from estimator.pipeline.refusals import load_for_a_run, record_refusal
-from estimator.pipeline.runs import end_unpublished
+from estimator.pipeline.refusals import load_for_a_run
+from estimator.pipeline.withdrawal import withdraw
 from estimator.settings import Settings
 from estimator.storage import retrying, writing
 from estimator.storage.urls import describe, state_url
@@ -35,6 +35,7 @@ __all__ = [
     "publish",
     "reconcile",
     "roll_up",
+    "withdraw",
 ]
 
 Step = Callable[[Job], object]
@@ -74,13 +75,12 @@ def perform(
                 raise
             except Exception as error:
                 if records:
-                    with suppress(EstimatorError):
-                        end_unpublished(job, "failed", str(error))
+                    refusals.record_failure(job, error)
                 raise
 
     try:
         retrying(attempt)
     finally:
         if outage and records:
-            record_refusal(settings, outage)
+            refusals.record_refusal(settings, outage, summary)
     return summary

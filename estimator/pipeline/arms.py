@@ -1,5 +1,6 @@
 """The `[arms]` list as it stands now."""
 
+from bisect import bisect_left
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -7,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
+from estimator.errors import EstimatorError
 from estimator.keys import ANY, PART
 from estimator.pipeline.checks import Check
 from estimator.pipeline.digests import digest
@@ -36,6 +38,9 @@ def live_at(settings: Settings, listed: pa.Table, moment: datetime) -> pa.Table:
     live = pc.and_(listed["active"], pc.and_(started, not_ended))
     features = [name for name in listed.column_names if name.startswith(FEATURE)]
     rows = listed.select(["arm", *LIMIT_COLUMNS, *features]).append_column("live", live)
+    for name in ("starts_at", "ends_at"):  # as seconds since the epoch
+        micros = listed[name].cast(pa.int64()).cast(pa.float64(), safe=False)
+        rows = rows.append_column(name, pc.divide(micros, 1e6))
     slot, start = _placements(listed["slot"], len(key_parts(settings.source.slot)))
     return rows.add_column(0, "slot", slot).append_column("start", start)
 
@@ -60,19 +65,47 @@ def list_arms(job: Job) -> ArmsList:
         if note not in job.summary.notes:
             job.summary.notes.append(note)
     rows = live_at(job.settings, listed, job.started_at)
+    _refuse_synonyms(rows)
     text = pa.BufferOutputStream()
     csv.write_csv(rows.sort_by([(key, "ascending") for key in ("slot", "start", "arm")]), text)
     return ArmsList(rows, digest(memoryview(text.getvalue())))
 
 
+def _refuse_synonyms(rows: pa.Table) -> None:
+    """`home` and `home|*` are the same slots."""
+    shared = rows.filter(rows["start"].is_valid())
+    distinct = shared.group_by(shared.column_names).aggregate([])
+    counted = distinct.group_by(["start", "arm"]).aggregate([([], "count_all")])
+    for row in counted.filter(pc.field("count_all") > 1).slice(0, 1).to_pylist():
+        raise EstimatorError(
+            f'The list has arm "{row["arm"][:60]}" for the slots "{row["start"][:60]}{ANY}" more '
+            "than once, with different values. Keep one row."
+        )
+
+
 def listing_check(job: Job, listed: pa.Table) -> Check:
-    doubts = " ".join(_unmatched(job, listed, "arm") + _unmatched(job, listed, "slot"))
+    arms, slots = (
+        job.database.arrow(job.database.core("evidence", key).select().distinct())[key]
+        for key in ("arm", "slot")
+    )
+    found = _unmatched(listed, "arm", arms) + _unmatched(listed, "slot", slots)
+    doubts = " ".join(found + _unmatched_starts(listed, slots))
     return Check("listed_arms", not doubts, doubts or "The list's names agree with the source's.")
 
 
-def _unmatched(job: Job, listed: pa.Table, key: str) -> list[str]:
+def _unmatched_starts(listed: pa.Table, slots: pa.ChunkedArray) -> list[str]:
+    if not (starts := sorted(filter(None, pc.unique(listed["start"]).to_pylist()))):
+        return []
+    names = sorted(slots.to_pylist())
+    return [
+        f'No slot with events starts with "{start}". Unless it is new, spell it as the source does.'
+        for start in starts
+        if names and not names[bisect_left(names, start, hi=len(names) - 1)].startswith(start)
+    ][:_MOST_NOTES]
+
+
+def _unmatched(listed: pa.Table, key: str, seen: pa.ChunkedArray) -> list[str]:
     """A list may name new arms, so a name with no events is doubted only where it looks wrong."""
-    seen = job.database.arrow(job.database.core("evidence", key).select().distinct())[key]
     seen = seen.cast(pa.string())
     names = pc.unique(listed[key]).drop_null().cast(pa.string())
     unseen = names.filter(pc.invert(pc.is_in(names, seen))).sort().to_pylist()

@@ -67,10 +67,15 @@ def go_live(
 ) -> None:
     """Point readers at the run's rows. Call this in the transaction that wrote them."""
     parameters, moment = json.loads(basis.parameters or "{}"), now()
+    idle_from = None
+    if job.settings.arms:
+        rows = job.database.row("publish/idle_from", run_id=run.run_id)
+        idle_from = None if rows.endless else max(rows.last_end or moment, moment)
     change_run(
         job.database,
         run,
         status="published",
+        idle_from=idle_from,
         published_at=moment,
         finished_at=moment,
         history_rows=pairs,

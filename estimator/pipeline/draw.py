@@ -7,18 +7,15 @@ import numpy as np
 import pyarrow as pa
 
 from estimator.allocation import Allocation, prob_best
+from estimator.allocation.draws import Draws, ranks
 from estimator.allocation.policy import allocate_live, bids
 from estimator.arrays import Bools
 from estimator.model import retirement
 from estimator.model.interface import Arms
 from estimator.pipeline import checkpoints
+from estimator.pipeline.allocations import instants, read_shares, write_allocation
 from estimator.pipeline.fallbacks import in_context
-from estimator.pipeline.history import (
-    read_posterior,
-    read_shares,
-    write_allocation,
-    write_posterior,
-)
+from estimator.pipeline.history import read_posterior, write_posterior
 from estimator.pipeline.job import Job
 from estimator.pipeline.learn import learner_for
 from estimator.pipeline.pairs import Pairs, gather_pairs
@@ -51,9 +48,11 @@ def _known_pairs(job: Job, listed: pa.Table | None) -> Pairs:
     return every
 
 
-def published_pairs(job: Job, run: Run, listed: pa.Table | None) -> Pairs:
+def published_pairs(
+    job: Job, run: Run, listed: pa.Table | None, slots: pa.ChunkedArray | None = None
+) -> Pairs:
     """The evidence behind an earlier publication, which stands as of the period that it served."""
-    pairs = gather_pairs(read_posterior(job.database, run.run_id), listed=listed)
+    pairs = gather_pairs(read_posterior(job.database, run.run_id), listed=listed, slots=slots)
     columns = {name: np.nan_to_num(column) for name, column in pairs.columns.items()}
     columns["period"] = np.full(len(pairs.slot), _period(job, run.as_of))
     return in_context(job.settings, pairs.with_columns(columns), listed)
@@ -87,16 +86,21 @@ def draw(
     untracked = beliefs.untracked is not None and beliefs.untracked.any()
     if untracked and (last := read_state(database).live_run):
         served = read_shares(database, last, pairs, settings.positions)
+    best, slot, bid = np.zeros(len(pairs.slot)), pairs.slot[live], bids(pairs.limits, live)
+    if apart := beliefs.sampled is not beliefs.posterior:
+        best[live] = prob_best(beliefs.posterior.take(live), slot, bid)
     allocation = allocate_live(
-        settings, beliefs, pairs.slot, live, pairs.limits, served=served, step_base=before
+        settings,
+        beliefs,
+        pairs.slot,
+        live,
+        pairs.limits,
+        served=served,
+        step_base=before,
+        best=best if apart else None,
     )
-    best = np.zeros(len(pairs.slot))
-    if beliefs.sampled is beliefs.posterior:
+    if not apart:
         best[live] = allocation.thompson[allocation.position == 1]
-    else:
-        best[live] = prob_best(
-            beliefs.posterior.take(live), pairs.slot[live], bids(pairs.limits, live)
-        )
 
     low, high = beliefs.coming.interval()
     explore = (
@@ -105,7 +109,20 @@ def draw(
     columns = {"mean": beliefs.coming.mean(), "mean_low": low, "mean_high": high}
     columns |= {**beliefs.columns, "prob_best": best, "explore": explore}
     rows = np.flatnonzero(mine & ~pairs.fallback)
-    write_allocation(database, run_id, pairs, live, allocation)
+    mean, deviation, skew = Draws(beliefs.sampled.take(live), bid).moments()
+    per_arm = {
+        "rank": ranks(columns["mean"][live] * (1 if bid is None else bid), slot).astype(np.int32),
+        "draw_mean": mean,
+        "draw_sd": deviation,
+        "draw_skew": skew,
+        "explore": explore[live],
+    }
+    if "min_share" in pairs.limits:
+        per_arm["min_share"] = pairs.limits["min_share"][live]
+    arrays = {name: pa.array(values) for name, values in per_arm.items()}
+    if pairs.listed is not None:
+        arrays["ends_at"] = instants(pairs.listed_numbers("ends_at")[live])
+    write_allocation(database, run_id, pairs, mine, allocation, arrays)
     write_posterior(database, run_id, pairs, rows, columns)
     return Drawn(len(rows), name_conflicts(pairs, allocation))
 

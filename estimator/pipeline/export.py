@@ -17,9 +17,10 @@ def export_parquet(job: Job) -> None:
     if folder is None or (live := find_run(database, read_state(database).live_run)) is None:
         return
     publication = f"{live.run_id} {live.published_at.isoformat()}"
-    has_slates = bool(database.rows(database.core("slates", "slate").select().limit(1)))
+    optional = ("slates", "fallback_slates", "fallback_allocation")
+    empty = [x for x in optional if not database.rows(database.core(x, "slot").select().limit(1))]
     # The allocation goes last, so a reader that sees a new one finds the others ready.
-    names = ["posterior", "slates", "allocation"] if has_slates else ["posterior", "allocation"]
+    names = [name for name in ("posterior", *optional, "allocation") if name not in empty]
     paths = [folder / f"{name}.parquet" for name in names]
     with suppress(QueryError):  # a damaged file is simply written again
         if all(path.exists() for path in paths):
@@ -29,8 +30,8 @@ def export_parquet(job: Job) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)
         _replace(database, dict(zip(names, paths, strict=True)), publication)
-        if not has_slates:
-            (folder / "slates.parquet").unlink(missing_ok=True)
+        for name in empty:
+            (folder / f"{name}.parquet").unlink(missing_ok=True)
     except OSError as error:
         raise EstimatorError(
             f"Cannot write the Parquet copies in {folder}: {error.strerror}. Nothing was lost: "

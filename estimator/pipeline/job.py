@@ -17,7 +17,7 @@ def now() -> datetime:
 @dataclass(frozen=True)
 class Move:
     slot: str
-    arm: str
+    arm: str | None  # None for unfilled traffic
     before: float
     after: float
 

@@ -45,6 +45,8 @@ class Pairs:
     limits: dict[str, Floats]  # those of LIMIT_COLUMNS that any arm sets; NaN where unset
     features: Mapping[str, pa.Array] = field(default_factory=dict)  # each of `arm_names`' values
     fallback_slots: Bools | None = None  # those of `slot_names` that stand in for unseen ones
+    listed: pa.Table | None = None  # the list of arms
+    row: Ints | None = None  # each pair's in that list, or -1
 
     @classmethod
     def of(cls, rows: pa.Table) -> "Pairs":
@@ -75,6 +77,12 @@ class Pairs:
         if self.fallback_slots is None:
             return np.zeros(len(self.slot), dtype=bool)
         return self.fallback_slots[self.slot]
+
+    def listed_numbers(self, name: str) -> Floats:
+        """A column of the list, for each pair; NaN where it has none."""
+        if self.listed is None or name not in self.listed.column_names:
+            return np.full(len(self.slot), np.nan)
+        return np.append(floats(self.listed[name]), np.nan)[self.row]
 
     @cached_property
     def _keys(self) -> Ints:
@@ -117,7 +125,8 @@ class Pairs:
         columns, limits = ({k: v[rows] for k, v in x.items()} for x in (self.columns, self.limits))
         layout = Layout(self.slot[rows], self.arm[rows], traits=self.state.layout.traits)
         state = State(layout, columns)
-        return replace(self, live=self.live[rows], state=state, limits=limits)
+        row = None if self.row is None else self.row[rows]
+        return replace(self, live=self.live[rows], state=state, limits=limits, row=row)
 
     def refuse_crowded_slots(self, positions: int) -> None:
         sizes = np.bincount(self.slot[self.live], minlength=1)
@@ -148,7 +157,7 @@ def gather_pairs(
     wanted, rows = _expand(listed, slot_names, arm_names) if listed else (seen[0][:0], seen[0][:0])
     keys = np.sort(np.concatenate([*seen, wanted]))
     keys = keys[np.diff(keys, prepend=-1) > 0]
-    live, limits = np.ones(len(keys), dtype=bool), {}
+    live, limits, row = np.ones(len(keys), dtype=bool), {}, None
     if listed is not None:
         row = np.append(rows, -1)[_source_rows(keys, wanted)]
         live = np.append(np.asarray(listed["live"]), False)[row]
@@ -164,7 +173,8 @@ def gather_pairs(
             for name in numbers:
                 columns[name][places] = floats(table[name])
     state = State(Layout(keys // width, keys % width), dict(columns))
-    return Pairs(slot_names, arm_names, live, state, limits, features_of(listed, arm_names))
+    features = features_of(listed, arm_names)
+    return Pairs(slot_names, arm_names, live, state, limits, features, None, listed, row)
 
 
 def features_of(listed: pa.Table | None, arm_names: pa.Array) -> dict[str, pa.Array]:

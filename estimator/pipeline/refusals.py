@@ -9,6 +9,7 @@ import msgspec
 from estimator.errors import EstimatorError, SettingsError
 from estimator.pipeline.job import Job, Summary
 from estimator.pipeline.runs import end_unpublished
+from estimator.pipeline.withdrawal import withdraw
 from estimator.settings import ConfigPath, Settings, load_settings
 from estimator.settings.loading import config_path
 from estimator.storage import reading, writing
@@ -16,10 +17,17 @@ from estimator.storage import reading, writing
 _ANY_SOURCE = {"path": ".", "time": "time", "arm": "arm", "clicks": "clicks"}
 
 
-def record_refusal(settings: Settings, error: EstimatorError) -> None:
-    with suppress(EstimatorError), writing(settings) as database:
-        job = Job(database, settings, None, lambda step: None, Summary())
+def record_failure(job: Job, error: Exception) -> None:
+    """Whatever stopped the run, the arms that the list has withdrawn must go."""
+    with suppress(EstimatorError):
         end_unpublished(job, "failed", str(error))
+    with suppress(EstimatorError):  # the list itself may be what cannot be read
+        withdraw(job)
+
+
+def record_refusal(settings: Settings, error: Exception, summary: Summary) -> None:
+    with suppress(EstimatorError), writing(settings) as database:
+        record_failure(Job(database, settings, None, lambda step: None, summary), error)
 
 
 def load_for_a_run(config: ConfigPath) -> Settings:
@@ -30,13 +38,18 @@ def load_for_a_run(config: ConfigPath) -> Settings:
         with suppress(EstimatorError, OSError, ValueError, msgspec.ValidationError):
             file = config_path(config)
             values = tomllib.loads(file.read_text(encoding="utf-8-sig"))
-            place = {key: values[key] for key in ("database", "schema") if key in values}
+            place: dict[str, object] = {
+                key: values[key] for key in ("database", "schema") if key in values
+            }
             if url := os.environ.get("ESTIMATOR_DATABASE_URL"):
                 place["database"] = url
-            settings = msgspec.convert(
-                place | {"source": _ANY_SOURCE, "root": file.parent}, Settings
-            )
+            place |= {"source": _ANY_SOURCE, "root": file.parent}
+            settings = msgspec.convert(place, Settings)
+            with suppress(EstimatorError, KeyError, TypeError, msgspec.ValidationError):
+                place |= {key: values[key] for key in ("arms", "timezone") if key in values}
+                place["source"] = _ANY_SOURCE | {"slot": values["source"].get("slot")}
+                settings = msgspec.convert(place, Settings)
             with reading(settings):
                 pass  # raises if there is no such bandit, which is then not created
-            record_refusal(settings, error)
+            record_refusal(settings, error, Summary())
         raise

@@ -1,6 +1,6 @@
 """The `runs` table. At most one run is open, and whichever task comes next carries it on."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 from sqlalchemy import ColumnElement, DateTime, Integer, Row, Text, column, func, or_, select
@@ -10,7 +10,9 @@ from estimator.storage import Database
 
 Run = Row[Any]
 ALLOCATIONS, SLATES = ("allocation_rows", "fallback_rows"), ("slate_rows", "fallback_slate_rows")
-HISTORY_TABLES = ("posterior_rows", *ALLOCATIONS, *SLATES)
+SLOT_TABLES = ("posterior_rows", *ALLOCATIONS, *SLATES)
+HISTORY_TABLES = SLOT_TABLES
+WITHDRAWAL = "withdrawal"  # the `arms_digest` of a publication that only took arms out
 _RUN_ID, _STATUS = column("run_id", Integer), column("status", Text)
 
 
@@ -54,6 +56,16 @@ def step_base(database: Database, as_of: datetime | None) -> int | None:
 def _last_kept(database: Database, where: ColumnElement[bool]) -> int | None:
     run = _newest(database, _STATUS == "published", column("history_rows") > 0, where)
     return run.run_id if run else None
+
+
+def idle_time(database: Database, since: datetime, until: datetime) -> timedelta:
+    """For how long in between no arm was to be served, so that no event could be expected."""
+    runs = database.core("runs", "published_at", "idle_from").c
+    following = func.lead(runs.published_at).over(order_by=runs.published_at).label("following")
+    spans = select(runs.idle_from, following).where(runs.published_at.is_not(None)).subquery()
+    rows = database.rows(select(spans).where(spans.c.idle_from.is_not(None)))
+    idle = (min(row.following or until, until) - max(row.idle_from, since) for row in rows)
+    return sum((max(span, timedelta()) for span in idle), timedelta())
 
 
 def ensure_run(job: Job) -> Run:

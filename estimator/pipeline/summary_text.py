@@ -17,7 +17,7 @@ def describe(summary: Summary) -> list[str]:
     if summary.moves:
         lines.append("Largest moves in share:")
     return lines + [
-        f"  {move.before:6.1%} -> {move.after:6.1%}  {move.slot} / {move.arm}"
+        f"  {move.before:6.1%} -> {move.after:6.1%}  {move.slot} / {move.arm or '(unfilled)'}"
         for move in summary.moves
     ]
 

@@ -60,17 +60,18 @@ _LOCAL_TYPES = {
 }
 
 
-def read_arms(database: Database, settings: Settings) -> pa.Table:
+def read_arms(database: Database, settings: Settings, *, lenient: bool = False) -> pa.Table:
     """One row per slot and arm; a NULL slot stands for every slot. `database` holds the state.
 
-    The schema's metadata names the columns that were not read, under IGNORED.
+    The schema's metadata names the columns that were not read, under IGNORED. A `lenient` reading
+    refuses no row, and is only good for telling which arms are withdrawn.
     """
     import pyarrow as pa
 
     location = settings.arms
     assert location
     zone = location.timezone or settings.timezone
-    named = dict.fromkeys(location.features)
+    named = dict.fromkeys(() if lenient else location.features)
     features = [Field(f"feature_{at}", "arms.features", "key", x) for at, x in enumerate(named)]
     wanted = Wanted((*_FIELDS, *features), location, "arms", zone, settings.timezone)
     with scratch_database() as duck, ExitStack() as stack:
@@ -87,7 +88,8 @@ def read_arms(database: Database, settings: Settings) -> pa.Table:
                 database = stack.enter_context(connect(url, read_only=True))
             relation = _copied(database, open_table(database, location, "arms"), duck, wanted)
             groups = [bind(duck, relation, wanted)]
-        ignored = {name for rows in groups for name in _ignored(rows.relation, settings)}
+        checked = [] if lenient else groups
+        ignored = {name for rows in checked for name in _ignored(rows.relation, settings)}
         tables = [
             duck.arrow(select(duck, "sources/arms", rows, wanted, limits=limits)) for rows in groups
         ]
@@ -96,6 +98,8 @@ def read_arms(database: Database, settings: Settings) -> pa.Table:
             f"{location.path or location.table or 'arms.query'} lists no arms. Add them, or "
             "remove [arms] to use those in the source."
         )
+    if lenient:  # of rows that disagree the last counts, so a pause does
+        return pa.concat_tables(tables).sort_by([("active", "descending")])
     places = {number: name for rows in groups for number, name in rows.relation.places.items()}
     renamed = {field.name: f"{FEATURE}{field.mapping}" for field in features}
     arms = _checked(pa.concat_tables(tables).rename_columns(renamed), places)

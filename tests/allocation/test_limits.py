@@ -27,7 +27,7 @@ def table_of(result):
         x.reshape(shape) for x in (result.share, result.share_from, result.share_to)
     )
     assert (start[:, 0] == 0).all()
-    assert (end[:, -1] == 1).all()
+    assert (end[:, -1] == 1).sum() == len(end) - len(result.unfilled)
     assert np.array_equal(start[:, 1:], end[:, :-1])
     assert share.min() >= 0
     assert end - start == pytest.approx(share, abs=1e-11)
@@ -70,6 +70,10 @@ def test_limits_hold_whenever_they_can_and_are_named_whenever_they_cannot(positi
         target = (1 - explore) * result.thompson.reshape(share.shape) + explore / arms
         low = np.fmax(np.maximum(before - step, explore / arms), floor)
         high = np.fmin(np.minimum(before + step, 1), cap)
+        assert (share <= np.fmin(cap, 1) + 1e-9).all()
+        if len(result.unfilled):
+            assert share.sum() == pytest.approx(np.fmin(positions * cap, 1).sum())
+            continue
         least = least_moved(target, low, high)
         assert bool(result.conflicts) == (least is None)
         if least is not None:
@@ -151,7 +155,6 @@ def test_a_small_retirement_leaves_max_step_in_force():
     ("options", "shares", "words"),
     [
         ({"min_share": [0.9, 0.6, NONE]}, [0.6, 0.4, 0], "min_share values add up to 1.5"),
-        ({"max_share": [0, 0.1, 0.3]}, [0, 0.25, 0.75], "max_share values add up to 0.4"),
         (
             {"min_share": [0.5, 0, 0], "max_share": [0.2, 1, 1]},
             [0.2, 0.8, 0],
@@ -173,6 +176,27 @@ def test_a_conflict_is_named_and_settled(options, shares, words):
     result = one_slot(rates(900, 500, 100), **options)
     assert table_of(result)[0] == pytest.approx(shares, abs=0.005)
     assert words in result.conflicts[0][1]
+
+
+@pytest.mark.parametrize(
+    ("positions", "caps", "shares"),
+    [
+        (1, [0.05, 0.1], [[0.05, 0.1]]),
+        (2, [0.05, 0.1], [[0.05, 0.1], [0.05, 0.1]]),
+        (2, [NONE, 0.1], [[0.9, 0.1], [0.1, 0.1]]),
+        (3, [0, 0, 0], [[0, 0, 0]] * 3),
+    ],
+)
+def test_traffic_that_no_arm_may_take_is_unfilled(positions, caps, shares):
+    result = one_slot(rates(*[900, 500, 100][: len(caps)]), positions=positions, max_share=caps)
+    assert table_of(result) == pytest.approx(np.array(shares), abs=1e-9)
+    assert not result.conflicts
+    if slates := result.slates:
+        shown, real = np.zeros((positions, len(caps))), slates.pair >= 0
+        weight = slates.share_to - slates.share_from
+        np.add.at(shown, (slates.position[real] - 1, slates.pair[real]), weight[real])
+        assert shown == pytest.approx(np.array(shares), abs=1e-9)
+        assert weight.sum() == pytest.approx(positions)
 
 
 def test_a_floor_that_would_repeat_an_arm_is_named():

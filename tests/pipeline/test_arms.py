@@ -97,7 +97,7 @@ def test_an_empty_list_keeps_the_allocation_but_pausing_all_empties_it(project):
     assert arms(project) == "ab"
     list_arms(project, {"arm": "a", "active": False})
     project.run()
-    assert project.shares() == {}
+    assert project.shares() == {("x", None): 1}
 
 
 @pytest.mark.parametrize("method", ["textbook", "learned"])
