@@ -66,7 +66,9 @@ def _newest_cells(settings: Settings, slot: str | None, periods: int) -> Cells:
         newest = read_totals(database, read_state(database).closed_before or 0, periods).period
         if not len(newest):
             raise EstimatorError("There are no counts yet. Start with `estimator run`.")
-        cells = read_sample(database, settings, int(newest[0]), int(newest[-1]), slot)[0]
+        cells = read_sample(database, settings, int(newest[0]), int(newest[-1]), slot).cells
+    if "outcomes" in cells.more:  # revenue is no count, so the rate of its orders is scored
+        cells = cells._replace(clicks=cells.more["outcomes"])
     if not len(cells.period):
         raise EstimatorError(f"Slot {slot} has no recent counts. `estimator show` lists the slots.")
     return thinned(cells, _MOST_PAIRS)

@@ -8,7 +8,7 @@ import numpy as np
 
 from estimator.arrays import Bools, Floats
 from estimator.model.distributions import Distribution
-from estimator.model.factors import Layout
+from estimator.model.factors import Layout, Worth
 from estimator.model.parameters import Parameters
 
 
@@ -20,6 +20,7 @@ class Counts(NamedTuple):
     effective_views: Floats  # weighted by position, fatigue and the part of the clicks that is in
     clicks: Floats
     spread: Floats
+    more: Mapping[str, Floats] = {}  # where a bandit has them: orders, their values, early clicks
 
 
 class Sample(NamedTuple):
@@ -62,6 +63,7 @@ class Beliefs:
     untracked: Bools | None = None  # pairs whose clicks have stopped; their slots keep their shares
     doubted: Floats | None = None  # for how many periods a pair's surprise has lacked a control
     trial: Floats | None = None  # the share beyond which a pair gets only what `posterior` gives it
+    worths: Sequence[Worth] = ()  # of each shared factor's groups
 
 
 class Model(Protocol):

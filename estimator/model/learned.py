@@ -35,7 +35,7 @@ class Learned:
     def step(self, state: State, counts: Counts, parameters: Parameters) -> State:
         fixed, ones = self.settings.fixed_discount(self.period), np.ones(len(state.layout))
         clicks, views = counts.clicks, counts.effective_views
-        if not (counts.views.any() or clicks.any()):
+        if not (counts.views.any() or views.any() or clicks.any()):
             return self._idle(state, counts.period)
         discount = None if fixed is None else fading(state, counts.period, fixed)
         state, gap, freshness = self._brought_to(state, counts.period, parameters)

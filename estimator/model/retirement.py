@@ -51,8 +51,9 @@ def retired(state: State, day: int) -> Bools:
     return gone
 
 
-def dormant(state: State, day: int, plan: Floats | None) -> Bools:
-    long_unseen = _absence(state) >= DORMANT_DAYS * day
+def dormant(state: State, day: int, plan: Floats | None, window: int = 0) -> Bools:
+    """An arm stays for as long as its outcomes may come: the `window`."""
+    long_unseen = _absence(state) >= max(DORMANT_DAYS * day, window + 1)
     if not long_unseen.any():
         return long_unseen
     return long_unseen & (retired(state, day) if plan is None else np.isnan(plan))

@@ -45,5 +45,6 @@ def advance(job: Job) -> State:
             applied=wanted,
             recompute=False,
             restated_from=None,
+            rearrived_from=None,
             parameters=msgspec.json.encode(parameters).decode(),
         )

@@ -16,8 +16,9 @@ from estimator.storage import Database
 
 _PIECE_BYTES = 8 << 20
 _STRIDES = [4**power for power in range(7)]  # in periods; two checkpoints are kept at each
-_EXACT = ("alpha", "gamma", "effective_gamma", "spread", "discount", "weight")
-_DORMANT_COLUMNS = ("period", "alpha", "gamma", "effective_gamma", "spread", "age")
+_EXACT = ("alpha", "gamma", "effective_gamma", "spread", "discount", "weight", "outcomes")
+_DORMANT_COLUMNS: tuple[str, ...] = ("period", "alpha", "gamma", "effective_gamma", "spread", "age")
+_DORMANT_COLUMNS += ("outcomes", "capped_alpha", "log_values")
 
 # A run publishes what it has just stored, and holds the bandit's lock in between.
 _last_saved: WeakKeyDictionary[Database, tuple[int, pa.Table]] = WeakKeyDictionary()

@@ -8,16 +8,17 @@ import numpy as np
 import pyarrow as pa
 from sqlalchemy import func, select
 
-from estimator.model.learning import BEGINNING, Learner
-from estimator.model.maturity import OLDEST_AGE, SIGHTINGS_KEPT, Totals
-from estimator.model.parameters import Parameters
+from estimator.arrays import Ints
+from estimator.model.delays import Seen, immature, learn_delays
+from estimator.model.learning import BEGINNING, WINDOWS_KEPT, Goal, Learner, Sampled, Totals
+from estimator.model.parameters import Delays, Parameters
 from estimator.model.sample import SAMPLED_SLOTS, Cells, window_length
-from estimator.model.traits import Traits
 from estimator.model.trends import AGES
+from estimator.pipeline import delays
 from estimator.pipeline.arms import list_arms
 from estimator.pipeline.context import traits_of
 from estimator.pipeline.job import Job
-from estimator.pipeline.pairs import codes, features_of, names_in
+from estimator.pipeline.pairs import codes, features_of, floats, names_in
 from estimator.rollup.counted import newest_totals
 from estimator.settings import Settings
 from estimator.settings.durations import format_duration
@@ -27,6 +28,9 @@ _TELLING_CLICKS = 100  # with fewer, the parameters are little but the first gue
 
 
 def learner_for(settings: Settings) -> Learner:
+    feed = settings.outcome_feed
+    # A window that is cut in seconds can reach into one more period.
+    window = settings.periods_in(feed.window) + 1 if feed else None
     return Learner(
         settings.model,
         settings.calendar.length,
@@ -34,6 +38,7 @@ def learner_for(settings: Settings) -> Learner:
         repeats=settings.source.repeat is not None,
         watch_tracking=settings.checks.click_feed,
         traits=settings.arms.features if settings.arms else (),
+        goal=Goal(window, settings.sums_rewards, settings.has_early_clicks),
     )
 
 
@@ -50,52 +55,70 @@ def read_sample(
     last: int,
     slot: str | None = None,
     listed: pa.Table | None = None,
-) -> tuple[Cells, Traits]:
-    rows = database.arrow("update/sample", first=first, last=last, slot=slot, most=SAMPLED_SLOTS)
-    slots, arms = names_in(rows["slot"]), names_in(rows["arm"])
-    for at, (key, names) in enumerate({"slot": slots, "arm": arms}.items(), 1):
-        rows = rows.set_column(at, key, [codes(rows[key], names)])
-    return cells_of(rows), traits_of(settings, slots, arms, features_of(listed, arms))
-
-
-def cells_of(rows: pa.Table) -> Cells:
-    keys, counts = Cells._fields[:5], Cells._fields[5:]
-    return Cells._make(
-        [np.asarray(rows[name], dtype=np.int64) for name in keys]
-        + [np.asarray(rows[name], dtype=np.float64) for name in counts]
+    *,
+    by_arrival: bool = False,
+) -> Sampled:
+    rows = database.arrow(
+        "update/cells",
+        **dict.fromkeys(("first", "oldest", "counted_from"), first),
+        last=last,
+        viewed=(),
+        slot=slot,
+        most=SAMPLED_SLOTS,
+        measures=learner_for(settings).measures,
+        by_arrival=by_arrival,
     )
+    slots, arms = names_in(rows["slot"]), names_in(rows["arm"])
+    cells = cells_of(rows, codes(rows["slot"], slots), codes(rows["arm"], arms))
+    traits = traits_of(settings, slots, arms, features_of(listed, arms))
+    return Sampled(cells, traits, arms, first)
+
+
+def cells_of(rows: pa.Table, slot: Ints, arm: Ints) -> Cells:
+    period, position, repeat = (
+        np.asarray(rows[name], dtype=np.int64) for name in ("period", "position", "repeat")
+    )
+    more = {name: floats(rows[name]) for name in rows.column_names[5:]}
+    views, clicks, spread = map(more.pop, ("views", "clicks", "spread"))
+    return Cells(period, slot, arm, position, repeat, views, clicks, spread, more)
 
 
 @dataclass(frozen=True)
 class StoredRecords:
     job: Job
+    learner: Learner
     totals: Totals
+    changed_from: int  # the first period whose counts are new, or have changed
+    may_be_late: bool  # whether a report's counts have changed, or lately did
 
-    def sightings(self) -> list[Totals]:
-        """Records this run's too."""
-        database, now = self.job.database, self.totals.newest(OLDEST_AGE)
-        table = database.core("sightings", "closed_before", "period", "views", "clicks")
-        rows = database.arrow(
-            select(table).where(table.c.closed_before < now.closed_before).order_by(*table.c)
-        )
-        run, *columns = (np.asarray(column) for column in rows.columns)
-        runs, starts = np.unique(run, return_index=True)
-        pieces = zip(runs.tolist(), *(np.split(x, starts[1:]) for x in columns), strict=False)
-        kept = [*map(Totals._make, pieces), now][-SIGHTINGS_KEPT:]
-        still_true = table.c.closed_before.between(kept[0].closed_before, now.closed_before - 1)
-        database.execute(table.delete().where(~still_true))
-        new = now._asdict() | {"closed_before": np.full(len(now.period), now.closed_before)}
-        database.insert(database.table("sightings"), pa.table(new))
-        return kept
+    def newest_outcome(self) -> int | None:
+        first = self.totals.closed_before - WINDOWS_KEPT * (self.learner.goal.window or 0)
+        return delays.newest_arrival(self.job.database, first)
 
-    def sample(self) -> tuple[Cells, Traits, int]:
+    def delays(self, heard_before: int) -> tuple[Delays, Seen | None]:
+        """Records this run's sightings, and publishes the result."""
+        database, now, seen = self.job.database, self.totals.closed_before, None
+        if window := self.learner.goal.window:
+            seen = delays.read_ages(database, window, now, heard_before)
+        else:
+            rewards = "outcomes" in self.learner.measures
+            delays.note_sightings(database, self.changed_from, now, rewards=rewards)
+            seen = delays.read_sightings(database, now) if self.may_be_late else None
+        learned = learn_delays(seen) if seen else Delays()
+        delays.write_delays(database, learned, self.learner.period)
+        return learned, seen
+
+    def sample(self) -> Sampled:
         database, settings = self.job.database, self.job.settings
         periods, cells = self.totals.period.tolist(), database.core("cells", "period")
         (newest,) = database.row(select(func.count()).where(cells.c.period == periods[-1]))
         length = window_length(settings.calendar.length, newest)
         first = periods[-length] if length <= len(periods) else BEGINNING
         listed = list_arms(self.job).rows if settings.arms and settings.arms.features else None
-        return *read_sample(database, settings, first, periods[-1], listed=listed), first
+        by_arrival = self.learner.by_arrival
+        return read_sample(
+            database, settings, first, periods[-1], listed=listed, by_arrival=by_arrival
+        )
 
 
 def lessons(settings: Settings, parameters: Parameters) -> list[str]:
@@ -115,6 +138,9 @@ def lessons(settings: Settings, parameters: Parameters) -> list[str]:
         age = format_duration(AGES[at] * length)
         found.append(f"have {exp(parameters.ageing[at]):.0%} of their first CTR after {age}")
     text = f"Learned that {', '.join(found[:-1])} and {found[-1]}."
-    if parameters.maturity:
-        text += f" {parameters.maturity[0]:.0%} of a period's clicks are in when it is first read."
+    if immature(parameters.delays):
+        what = "outcomes" if settings.outcomes or settings.sums_rewards else "clicks"
+        text += f" {parameters.maturity[0]:.0%} of a period's {what} are in when it is first read."
+    if parameters.early:
+        text += f" Outcomes go with CTR to the power {parameters.early.power:g}."
     return [text]

@@ -10,14 +10,13 @@ from collections.abc import Iterator
 import msgspec
 import numpy as np
 import pyarrow as pa
-from sqlalchemy import select
 
 from estimator.arrays import Floats
 from estimator.model import retirement
-from estimator.model.interface import Counts, Model
-from estimator.model.learning import BEGINNING
+from estimator.model.interface import Counts
+from estimator.model.learning import BEGINNING, Learner
 from estimator.model.parameters import Parameters
-from estimator.model.sample import MOST_PERIODS, Cells, counts_by_period, no_counts
+from estimator.model.sample import MOST_PERIODS, no_counts
 from estimator.pipeline import checkpoints
 from estimator.pipeline.context import described
 from estimator.pipeline.history import read_plan
@@ -45,20 +44,24 @@ def update_evidence(job: Job, state: State, closed_before: int, *, may_learn: bo
     elif not state.recompute:
         earlier = msgspec.json.decode(state.parameters, type=Parameters)
     totals = read_totals(database, closed_before, 2 * MOST_PERIODS)
-    records = StoredRecords(job, totals)
+    restated = state.restated_from
+    changed_from = min(applied, applied if restated is None else restated)
+    late = restated is not None or not earlier or bool(earlier.maturity)
+    records = StoredRecords(job, learner, totals, changed_from if earlier else BEGINNING, late)
     parameters, since = learner.revise(earlier, applied, totals, records, may_learn=may_learn)
     if parameters.learned_from != (earlier and earlier.learned_from):
         job.summary.notes += lessons(settings, parameters)
     if since == BEGINNING:
         _write_position_factors(database, parameters if learner.positions else None)
-    if state.restated_from is not None:
-        since = min(since, state.restated_from)
+    restated = state.rearrived_from if learner.by_arrival else restated
+    if restated is not None:
+        since = min(since, restated)
     if since >= closed_before:
         return parameters
 
-    stepper = _Stepper(job, state, learner.model, parameters, since, closed_before)
+    stepper = _Stepper(job, state, learner, parameters, since, closed_before)
     pairs = stepper.run()
-    stepper.journal.report(since=min(applied, state.restated_from or applied))
+    stepper.journal.report(since=min(applied, restated or applied))
     if settings.model.discounts_each_pair and (held := np.abs(pairs.state["alpha"])).any():
         usual = np.average(pairs.state["discount"], weights=held)
         return msgspec.structs.replace(parameters, discount=float(usual))
@@ -70,14 +73,16 @@ class _Stepper:
         self,
         job: Job,
         state: State,
-        model: Model,
+        learner: Learner,
         parameters: Parameters,
         since: int,
         closed_before: int,
     ) -> None:
         self._database = database = job.database
         self._settings = job.settings
-        self._model, self._parameters, self._closed_before = model, parameters, closed_before
+        self._learner, self._parameters, self._closed_before = learner, parameters, closed_before
+        self._schedule = learner.schedule(parameters, closed_before)
+        self._window = (learner.goal.window or 0) * learner.by_arrival
         self._day = job.settings.calendar.periods_in(retirement.DAY)
         self._saved = [before for before in checkpoints.saved(database) if before <= since]
         self._base = base = self._saved[-1] if self._saved else BEGINNING
@@ -99,7 +104,9 @@ class _Stepper:
 
     def run(self) -> Pairs:
         database, last = self._database, self._closed_before - 1
-        earlier = sorted(views_by_period(database, self._base, last - 1))
+        earlier = sorted(views_by_period(database, self._base - self._window, last - 1))
+        if self._schedule:
+            earlier = self._schedule.busy(earlier, self._base, last)
         wanted = checkpoints.boundaries(last + 1)
         following = dict(zip(earlier, [*earlier[1:], last], strict=False))
         while earlier:
@@ -110,13 +117,13 @@ class _Stepper:
                 else 1
             )
             batch, earlier = earlier[:size], earlier[size:]
-            for counts in self._read(batch[0], batch[-1]):
+            for counts in self._read(batch):
                 self._step(counts)
                 if wanted[bisect_right(wanted, counts.period)] <= following[counts.period]:
                     self._save(counts.period + 1)
             self._in_step = False
 
-        counts = next(self._read(last, last), no_counts(last, len(self._pairs.slot)))
+        counts = next(self._read([last]), no_counts(last, len(self._pairs.slot)))
         if not self._in_step or self._base < last:
             self._step(no_counts(last - 1, len(self._pairs.slot)))  # the discount of idle periods
             self._replace_evidence(last - 1)
@@ -127,18 +134,26 @@ class _Stepper:
         self.journal.write()
         return self._pairs
 
-    def _read(self, first: int, last: int) -> Iterator[Counts]:
+    def _read(self, periods: list[int]) -> Iterator[Counts]:
         """Brings the pairs in line with these periods' cells, and gives their counts."""
-        database, pairs = self._database, self._pairs
-        table = database.core("cells", *Cells._fields)
-        rows = database.arrow(select(table).where(table.c.period.between(first, last)))
+        database, pairs, first = self._database, self._pairs, periods[0]
+        rows = database.arrow(
+            "update/cells",
+            **dict.fromkeys(("first", "oldest"), first - self._window),
+            counted_from=first,
+            last=periods[-1],
+            viewed=self._schedule.viewed(periods) if self._schedule else (),
+            most=None,
+            measures=self._learner.measures,
+            by_arrival=self._learner.by_arrival,
+        )
         for at in (1, 2):  # names are looked up more than once
             rows = rows.set_column(
                 at, rows.column_names[at], rows[at].combine_chunks().dictionary_encode()
             )
         plan = self._plan_of(pairs)
         if len(pairs.slot):
-            dormant = retirement.dormant(pairs.state, self._day, plan)
+            dormant = retirement.dormant(pairs.state, self._day, plan, self._window)
             pairs = checkpoints.without_dormant(database, pairs, dormant, first)
         pair = pairs.locate(rows)
         if (pair < 0).any():
@@ -150,8 +165,10 @@ class _Stepper:
             pair = pairs.locate(rows)
         self._plan = plan if pairs is self._pairs else self._plan_of(pairs)
         self._pairs = pairs if pairs is self._pairs else described(self._settings, pairs)
-        cells = cells_of(rows.set_column(1, "slot", [pair]).set_column(2, "arm", [pair]))
-        return counts_by_period(cells, pair, len(pairs.slot), self._parameters, self._closed_before)
+        cells, size = cells_of(rows, pair, pairs.arm[pair]), len(pairs.slot)
+        return self._learner.counts(
+            cells, pair, size, pairs.arm_names, self._parameters, self._closed_before, periods
+        )
 
     def _plan_of(self, pairs: Pairs) -> Floats | None:
         if self._published is None:
@@ -162,7 +179,7 @@ class _Stepper:
 
     def _step(self, counts: Counts) -> None:
         if len(self._pairs.slot):
-            state = self._model.step(self._pairs.state, counts, self._parameters)
+            state = self._learner.model.step(self._pairs.state, counts, self._parameters)
             state = retirement.note_absences(state, counts, self._plan)
             self._pairs = self._pairs.with_columns(state.columns)
             self.journal.note(self._pairs, counts)
@@ -184,11 +201,16 @@ class _Stepper:
     def _apply_recurrence(self, counts: Counts) -> None:
         database, state = self._database, self._pairs.state
         steps = {name: state[name] * (state[name] > _NEGLIGIBLE) for name in ("discount", "weight")}
-        steps["exposure"] = state["counted_views"] / np.maximum(counts.views, 1)
-        database.execute("update/steps")
+        if by_arrival := self._learner.by_arrival:
+            steps |= {"arrived": counts.clicks, "due": counts.effective_views}
+        else:
+            steps["exposure"] = state["counted_views"] / np.maximum(counts.views, 1)
+        database.execute("update/steps", by_arrival=by_arrival)
         database.insert(Sql("steps"), pa.table(self._numbered() | steps))
         database.analyze(Sql("steps"), "slot", "arm")
-        database.execute("update/recurrence", period=counts.period, negligible=_NEGLIGIBLE)
+        database.execute(
+            "update/recurrence", period=counts.period, negligible=_NEGLIGIBLE, by_arrival=by_arrival
+        )
         evidence = database.core("evidence", "period")
         database.execute(evidence.delete().where(evidence.c.period < counts.period))
         database.drop(Sql("steps"))

@@ -5,7 +5,7 @@ import numpy as np
 from estimator.allocation.policy import allocate_live, shares_by_pair
 from estimator.arrays import Bools, Floats
 from estimator.model.factors import Layout
-from estimator.model.learning import Learner
+from estimator.model.learning import CLICKS, Goal, Learner
 from estimator.model.online import OnlineModel
 from estimator.settings.model import ModelSettings
 from estimator.settings.sections import AllocationSettings
@@ -14,9 +14,13 @@ from estimator.simulation.worlds import World
 
 
 class Bandit:
-    def __init__(self, world: World, settings: ModelSettings, *, repeats: bool = False) -> None:
+    def __init__(
+        self, world: World, settings: ModelSettings, *, repeats: bool = False, goal: Goal = CLICKS
+    ) -> None:
         positions = len(world.position_factors)
-        learner = Learner(settings, world.period, positions=positions > 1, repeats=repeats)
+        learner = Learner(
+            settings, world.period, positions=positions > 1, repeats=repeats, goal=goal
+        )
         self.model = OnlineModel(learner, Layout(world.slot, world.arm, traits=world.traits))
         self._slot, self._allocation = world.slot, AllocationSettings(positions=positions)
         self._takes_rewards = settings.takes_rewards
@@ -32,7 +36,7 @@ class Bandit:
     def observe(self, batch: Batch) -> None:
         for age, late in enumerate(() if batch.late is None else batch.late, 1):
             if len(pair := np.flatnonzero(late)):
-                self.model.amend(self.model.now - age, pair, late[pair])
+                self.model.amend(np.full(len(pair), self.model.now - age), pair, late[pair])
         if self._takes_rewards and batch.revenue is not None:
             reward, spread = batch.revenue, batch.spread
         else:

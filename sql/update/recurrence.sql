@@ -15,10 +15,14 @@ WITH previous AS (
 ),
 
 counted AS (
+{% if by_arrival %}
+    SELECT slot, arm, arrived AS clicks, due AS views, 1 AS exposure FROM steps
+{% else %}
     SELECT slot, arm, sum(clicks) AS clicks, CAST(sum(views) AS DOUBLE PRECISION) AS views
     FROM {{ schema }}.cells
     WHERE period = {{ period }}
     GROUP BY slot, arm
+{% endif %}
 )
 
 SELECT

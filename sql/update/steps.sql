@@ -5,5 +5,10 @@ CREATE TEMPORARY TABLE steps (
     arm {{ engine.id_type() }},
     discount DOUBLE PRECISION,  -- 1 / (1 + drift × clicks held), unless the settings fix it
     weight DOUBLE PRECISION,    -- 1 / (1 + luck × clicks), and 0 for a period that is set aside
+{% if by_arrival %}
+    arrived DOUBLE PRECISION,   -- the outcomes that came in the period, from views of any age
+    due DOUBLE PRECISION        -- those views, each for the share of its outcomes that fell due
+{% else %}
     exposure DOUBLE PRECISION   -- for position, fatigue, and clicks that are yet to come in
+{% endif %}
 )

@@ -6,7 +6,6 @@ from datetime import timedelta
 import numpy as np
 import pytest
 
-from estimator.model.maturity import Totals, learn_maturity
 from estimator.settings.model import ModelSettings
 from estimator.simulation.bandit import Bandit
 from estimator.simulation.loop import play
@@ -116,23 +115,3 @@ def test_it_learns_whether_surprises_last(lasts):
     views = np.full(ctr.shape, 100_000)
     model = fed(views, np.random.default_rng(0).binomial(views, ctr), period=timedelta(hours=6))
     assert model.parameters.lasting > 0.7 if lasts else model.parameters.lasting < 0.3
-
-
-def sighted(runs, share_in):
-    """What the runs saw of periods that end with 1,000 views and 100 clicks."""
-    periods = [np.arange(run) for run in runs]
-    clicks = [100.0 * np.array([share_in(run, run - 1 - at) for at in range(run)]) for run in runs]
-    return [Totals(*seen, 0 * c + 1000, c) for *seen, c in zip(runs, periods, clicks, strict=True)]
-
-
-@pytest.mark.parametrize("every", [1, 6])
-def test_maturity_is_the_share_of_clicks_in_by_each_age(every):
-    curve = (0.0, 0.3, 0.75, 0.9)
-    seen = sighted(range(10, 40, every), lambda run, age: curve[age] if age < 4 else 1)
-    assert learn_maturity(seen) == pytest.approx(curve)
-
-
-def test_one_backfill_and_late_views_are_no_delay():
-    assert learn_maturity(sighted(range(10, 20), lambda run, age: 1 if run > 14 else 0.5)) == ()
-    halves = sighted(range(10, 20), lambda run, age: 1 if age else 0.5)
-    assert learn_maturity([each._replace(views=10 * each.clicks) for each in halves]) == ()
