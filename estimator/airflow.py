@@ -31,7 +31,7 @@ from airflow.sdk.exceptions import (
 )
 from msgspec import structs
 
-from estimator.errors import HeldError, PinnedError, SettingsError
+from estimator.errors import EstimatorError, HeldError, PinnedError, SettingsError
 from estimator.settings import ConfigPath, Settings, load_settings
 from estimator.text import plain
 
@@ -49,6 +49,7 @@ _NIGHTLY = "40 4 * * *"  # after every zone's clock change, and between most per
 _MINUTES_IN_DAY = 24 * 60
 # Extras that steer the providers' own hooks, and mean nothing to a driver.
 _HOOK_EXTRAS = {"cursor", "dialect", "placeholder", "sqlalchemy_scheme"}
+_SOURCE_CONNECTIONS = {name: f"{name}_connection" for name in ("source", "outcomes", "clicks")}
 _TRINO_EXTRAS = {"protocol": "http_scheme", "jwt__token": "access_token"}
 
 
@@ -131,7 +132,16 @@ def _update_and_publish(settings: Settings, after: Any) -> None:
 
     @task(outlets=[asset])
     def announce() -> None:
-        _perform(settings, partial(_announce, asset=asset), record_failure=False)
+        from estimator.pipeline import withdraw
+
+        # Only the bandit's own database is needed, and the failed task may have lacked another.
+        own = structs.replace(settings.airflow, **dict.fromkeys(_SOURCE_CONNECTIONS.values()))
+        alone = structs.replace(settings, airflow=own)
+        try:  # a task that was killed must not leave a paused arm live
+            _perform(alone, withdraw, record_failure=False)
+        except (EstimatorError, AirflowFailException, AirflowSkipException) as error:
+            log.warning("%s", plain(str(error)))
+        _perform(alone, partial(_announce, asset=asset), record_failure=False)
 
     last = after >> _step_task(settings, "update", "advance")
     if shards > 1:
@@ -187,18 +197,21 @@ def _perform(settings: Settings, step: Step, **options: Any) -> None:
 
 def _connected(settings: Settings) -> Settings:
     """The settings, with the databases that `[airflow]` names by connection."""
-    database, source = settings.database, settings.source
+    changes: dict[str, object] = {}
     if name := settings.airflow.connection:
-        database = _url(name, "airflow.connection")
-    if name := settings.airflow.source_connection:
-        if source.path:
-            raise SettingsError(
-                "airflow.source_connection says where a table or query lives, but [source] names "
-                "files. Remove one of the two."
-            )
-        source = structs.replace(source, database=_url(name, "airflow.source_connection"))
-    resolved = structs.replace(settings.airflow, connection=None, source_connection=None)
-    settings = structs.replace(settings, database=database, source=source, airflow=resolved)
+        changes["database"] = _url(name, "airflow.connection")
+    for section, key in _SOURCE_CONNECTIONS.items():
+        setting, rows = f"airflow.{key}", getattr(settings, section)
+        if name := getattr(settings.airflow, key):
+            if rows is None or rows.path:
+                raise SettingsError(
+                    f"{setting} says where a table or query lives, but [{section}] "
+                    + ("names files. Remove one of the two." if rows else "is missing. Remove it.")
+                )
+            changes[section] = structs.replace(rows, database=_url(name, setting))
+    resolved = dict.fromkeys(["connection", *_SOURCE_CONNECTIONS.values()])
+    changes["airflow"] = structs.replace(settings.airflow, **resolved)
+    settings = structs.replace(settings, **changes)
     _refuse_state_in_a_bundle(settings)
     return settings
 

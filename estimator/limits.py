@@ -7,3 +7,4 @@ MAX_FEATURES = 10  # of arms; the work of pooling grows with the square of their
 MAX_POSITIONS = 100
 MAX_PLACINGS_PER_SLOT = 30_000  # live arms × positions; the work of slates grows with its square
 MAX_REPEAT = 50  # later views count as this many repeats, which bounds the rows in `counts`
+MAX_VIEWS_PER_IMPRESSION = 10_000  # of an id that an outcome names

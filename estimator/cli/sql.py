@@ -50,7 +50,8 @@ def _make_something_due(job: Job) -> None:
     closed_before = read_state(job.database).closed_before
     if closed_before is not None and not open_run(job.database):
         roll_up(job, Reread(job.as_of(closed_before - 1)))
-        change_state(job.database, read_state(job.database), restated_from=closed_before - 1)
+        marks = dict.fromkeys(("restated_from", "rearrived_from"), closed_before - 1)
+        change_state(job.database, read_state(job.database), **marks)
 
 
 def _print(sent: list[Sent], name: str | None, output_format: str) -> None:

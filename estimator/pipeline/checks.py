@@ -9,7 +9,8 @@ import msgspec
 
 from estimator.pipeline.click_feed import SURPRISE, Silence, Traffic, remember, silent_stretch
 from estimator.pipeline.job import Job
-from estimator.pipeline.runs import find_run
+from estimator.pipeline.outcome_feed import Pace, judge
+from estimator.pipeline.runs import find_run, idle_time
 from estimator.pipeline.summary_text import accepting, name_periods
 from estimator.rollup.counted import newest_totals
 from estimator.settings.durations import format_duration, parse_duration
@@ -44,6 +45,7 @@ class Totals(msgspec.Struct, frozen=True):
 class _Memory(msgspec.Struct, frozen=True):
     passed: Totals = Totals()  # when the checks last passed
     silence: Silence | None = None
+    paces: dict[str, Pace] = {}
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,8 @@ def check_feed(job: Job, state: State) -> Feed:
     if live and live.as_of and state.closed_before is not None:
         unpublished = max(state.closed_before - calendar.period_at(live.as_of), 0)
     # All that the live run has not applied, and enough before them to show what is usual.
-    recent = newest_totals(database, current + 1, _RECENT_PERIODS + unpublished)
+    measure = "early_clicks" if job.settings.has_early_clicks else "clicks"
+    recent = newest_totals(database, current + 1, _RECENT_PERIODS + unpublished, measure)
     closed = [row for row in recent if state.closed_before and row[0] < state.closed_before]
     memory = msgspec.json.decode(state.checked_totals or "{}", type=_Memory)
     before = max(job.horizon, state.closed_before or job.horizon)
@@ -74,8 +77,16 @@ def check_feed(job: Job, state: State) -> Feed:
     clicks, silence = _click_feed(job, closed, memory.silence)
     checks = [freshness, clicks, _rejected(job, memory.passed, totals, closed)]
     checks += [_has_views(closed), _kept_counts(job, state)]
-    passed = totals if all(check.passed for check in checks) else memory.passed
-    return Feed(checks, fresh, msgspec.json.encode(_Memory(passed, silence)).decode())
+    passed, paces = memory.passed, {}
+    for section in job.settings.outcome_sections:
+        verdict = judge(job, state, section, closed, memory.paces.get(section, Pace()))
+        checks.append(Check(f"{section}_feed", verdict.passed, verdict.detail))
+        paces[section] = verdict.pace
+    if all(check.passed for check in checks):
+        passed = totals
+        for section, pace in paces.items():
+            paces[section] = msgspec.structs.replace(pace, revision=state.revision)
+    return Feed(checks, fresh, msgspec.json.encode(_Memory(passed, silence, paces)).decode())
 
 
 def _freshness(job: Job, state: State, recent: Sequence[Traffic]) -> tuple[Check, bool]:
@@ -83,6 +94,8 @@ def _freshness(job: Job, state: State, recent: Sequence[Traffic]) -> tuple[Check
         return Check("fresh_source", True, "The source has no events yet."), False
     calendar, newest = job.settings.calendar, recent[0][0]
     silence = max(job.started_at - calendar.start(newest + 1), timedelta())
+    if job.settings.arms:  # while no arm was to be served, none could be seen
+        silence -= idle_time(job.database, calendar.start(newest + 1), job.started_at)
     if stale_after := job.settings.checks.stale_after:
         allowed, busy = parse_duration(stale_after, "checks.stale_after"), True
     else:
@@ -133,7 +146,7 @@ def _kept_counts(job: Job, state: State) -> Check:
 def _click_feed(
     job: Job, closed: Sequence[Traffic], earlier: Silence | None
 ) -> tuple[Check, Silence | None]:
-    if not job.settings.checks.click_feed or job.settings.model.takes_rewards:
+    if not job.settings.checks.click_feed or not job.settings.source.clicks:
         return Check("click_feed", True, "Not checked under these settings."), None
     if (stretch := silent_stretch(closed, earlier)) is None:
         return Check("click_feed", True, "Clicks keep up with views."), None

@@ -95,7 +95,7 @@ def _notes(job: Job, reading: Reading) -> list[str]:
         notes.append("1 click is waiting for its view.")
     elif reading.waiting_clicks:
         notes.append(f"{reading.waiting_clicks:,} clicks are waiting for their views.")
-    if reading.rows_read > rows.total() and not has_a_view(job.database):
+    if reading.changed and not has_a_view(job.database):
         notes.append("No row has a view so far. If some should, check source.views.")
     if reading.future:
         ahead = sum(part.rows_read for part in reading.future)
@@ -110,6 +110,7 @@ def _notes(job: Job, reading: Reading) -> list[str]:
         more = len(reading.repeats) - 1
         others = f" So do those of {more:,} more file{'s' * (more > 1)}." if more else ""
         notes.append(f"{newer} repeats rows of {older}, which count once.{others}")
+    notes += reading.notes
     if reading.restated:
         notes.append(f"Restated {_periods(job, reading.restated)}.")
     if kept := reading.kept:

@@ -7,8 +7,9 @@ which says what repeats what, and `review`, which says whether any rows are miss
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from math import inf
 
-from estimator.errors import EstimatorError, SettingsError
+from estimator.errors import EstimatorError
 from estimator.rollup.continuity import counts_the_same, place_of, refuse_another_source
 from estimator.rollup.files import Folder
 from estimator.rollup.layout import (
@@ -17,40 +18,29 @@ from estimator.rollup.layout import (
     layout_of,
     lost_events,
     refuse_changed_layout,
+    section_of,
 )
 from estimator.rollup.ledger import read_parts
+from estimator.rollup.outcomes import count_outcomes, forget_outcomes, oldest_outcomes
 from estimator.rollup.reading import Reading, Request
 from estimator.rollup.recount import Recount
 from estimator.rollup.tables import look_at_table
-from estimator.rollup.tallies import Tallier
+from estimator.rollup.tallies import Tallier, engine_for
 from estimator.settings import Settings
-from estimator.storage import Database, connect, parse_url
+from estimator.storage import Database
 from estimator.storage.state import State, change_state, read_state
 
 __all__ = ["COUNT_TABLES", "Reading", "Request", "count_afresh", "count_events"]
 
-COUNT_TABLES = ("cells", "periods", "remains", "parts", "rejections")
+COUNT_TABLES: tuple[str, ...] = ("cells", "periods", "remains", "parts", "rejections")
+COUNT_TABLES += ("outcome_ages", "outcome_rows", "named_views")
 
 
 @contextmanager
 def _tallier(database: Database, settings: Settings) -> Iterator[Tallier]:
-    source = settings.source
-    elsewhere = source.database
-    if settings.airflow.source_connection and not elsewhere:
-        raise SettingsError(
-            "airflow.source_connection names the source's database, and only Airflow can look it "
-            "up. Set source.database to the same database."
-        )
-    if source.path and database.dialect != "duckdb":
-        elsewhere = "duckdb:///:memory:"
-    url = parse_url(elsewhere, settings.root) if elsewhere else database.url
-    if url == database.url:
-        tallier = Tallier(database, database, settings)
+    with engine_for(database, settings, "source") as engine:
+        tallier = Tallier(database, engine, settings)
         yield tallier
-    else:
-        with connect(url, read_only=True) as engine:
-            tallier = Tallier(database, engine, settings)
-            yield tallier
     tallier.drop()
 
 
@@ -61,7 +51,32 @@ def count_events(
     trusted_before: int | None,
     progress: Callable[[str], None],
 ) -> Reading | None:
-    """Call this inside a transaction. None means that the source is as it was."""
+    """Call this inside a transaction. None means that the sources are as they were."""
+    views = _count_views(database, settings, request, trusted_before, progress)
+    reading = count_outcomes(database, settings, request, views, trusted_before, progress)
+    state = read_state(database)
+    if reading and state.applied_before is not None:
+        arrivals = {p for p in reading.arrivals | reading.changed if p < state.applied_before}
+        change_state(
+            database,
+            state,
+            restated_from=_earliest(state.restated_from, *reading.restated),
+            rearrived_from=_earliest(state.rearrived_from, *arrivals),
+        )
+    return reading
+
+
+def _earliest(*periods: int | None) -> int | None:
+    return min((period for period in periods if period is not None), default=None)
+
+
+def _count_views(
+    database: Database,
+    settings: Settings,
+    request: Request,
+    trusted_before: int | None,
+    progress: Callable[[str], None],
+) -> Reading | None:
     state, source = _accept_harmless_edit(database, settings), settings.source
     refuse_changed_layout(state.layout, settings)
     if source.path:
@@ -89,7 +104,6 @@ def count_events(
         if source.path and not source.impression and source.overlap is None:
             folder.sample_rivals(tallier, recount.reviews.values())
         reading = recount.carry_out()
-    restated = {state.restated_from, *reading.restated}
     change_state(
         database,
         state,
@@ -97,7 +111,6 @@ def count_events(
         source=place if findings.seen else state.source,
         overlap=source.overlap,
         half_loaded=reading.half_loaded,
-        restated_from=min((period for period in restated if period is not None), default=None),
     )
     return reading
 
@@ -111,13 +124,20 @@ def count_afresh(
     if not changed:
         change_state(database, state, recompute=True, pruned_before=None)
         return count_events(database, settings, request, None, progress)
-    before = read_parts(database)
-    _forget_counts(database, state)
+    remapped = {section_of(key) for key in changed if not key.endswith(".window")}
+    before, oldest = [], oldest_outcomes(database, settings, changed)
+    if remapped <= settings.outcome_sections.keys():  # the views' counts can stay
+        forget_outcomes(database, remapped)
+        layout = layout_of(settings)
+        change_state(database, state, layout=layout, recompute=True, pruned_before=None)
+    else:
+        end = settings.calendar.start(request.future).timestamp()
+        before = [part for part in read_parts(database) if part.first_event < end]
+        _forget_counts(database, state)
     reading = count_events(database, settings, request, None, progress)
-    before = [
-        p for p in before if p.first_event < settings.calendar.start(request.future).timestamp()
-    ]
-    if not request.force and lost_events(before, read_parts(database), changed):
+    now = oldest_outcomes(database, settings, changed)
+    lost = any(now.get(section, inf) > oldest[section] for section in oldest)
+    if not request.force and (lost or lost_events(before, read_parts(database), changed)):
         raise EstimatorError(
             "Some counted events are no longer in the source, and a rebuild under the new "
             f"{' and '.join(changed)} would lose their counts. Nothing was changed. Restore the "
@@ -136,8 +156,8 @@ def _accept_harmless_edit(database: Database, settings: Settings) -> State:
 
 
 def _forget_counts(database: Database, state: State) -> None:
-    for table in (*COUNT_TABLES, "files"):
+    for table in (*COUNT_TABLES, "files", "outcome_files", "recent_views", "recent_periods"):
         database.delete(table)
     unset = ["layout", "closed_before", "applied_before", "pruned_before", "parameters"]
-    unset += ["checked_totals", "source", "half_loaded"]
+    unset += ["checked_totals", "source", "half_loaded", "outcomes_before"]
     change_state(database, state, recompute=True, **dict.fromkeys(unset))

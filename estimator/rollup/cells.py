@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Row
 
+from estimator.periods import Calendar
 from estimator.rollup.ledger import spans
 from estimator.rollup.slivers import FEW_VIEWS, SLIVER
 from estimator.rollup.tallies import Tallier
-from estimator.storage import Sql
+from estimator.storage import Database, Sql
 
 
 class Pick(NamedTuple):
@@ -87,8 +88,7 @@ def _insert(tallier: Tallier, table: str, **values: object) -> None:
     )
 
 
-def total_periods(tallier: Tallier, periods: Collection[int]) -> None:
-    database, calendar = tallier.database, tallier.settings.calendar
+def total_periods(database: Database, calendar: Calendar, periods: Collection[int]) -> None:
     database.delete("periods", period=sorted(periods))
     database.insert_rows(
         database.table("periods"),

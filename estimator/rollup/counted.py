@@ -20,11 +20,16 @@ def newest_period(database: Database, before: int) -> int | None:
     return newest
 
 
-def newest_totals(database: Database, before: int, most: int) -> list[tuple[int, int, float]]:
-    """Period, views and clicks, newest first."""
-    periods = _periods(database)
+def newest_totals(
+    database: Database, before: int, most: int, measure: str = "clicks"
+) -> list[tuple[int, int, float]]:
+    """Period, views and the measure, newest first."""
+    periods = database.core("periods", "period", "views", measure)
     query = periods.select().where(periods.c.period < before).order_by(periods.c.period.desc())
-    return [(row.period, row.views, row.clicks) for row in database.rows(query.limit(most))]
+    return [
+        (row.period, row.views, getattr(row, measure) or 0.0)
+        for row in database.rows(query.limit(most))
+    ]
 
 
 def views_by_period(database: Database, first: int, last: int) -> dict[int, int]:

@@ -87,7 +87,7 @@ class Folder:
 def _written(files: list[SourceFile], survey: Survey) -> dict[str, float]:
     """When each was. Copying a folder shuffles that, so of reports written at once, one that
     starts and ends later than another is the newer."""
-    written = {file.name: int(file.stamp.split(":")[1]) / 1e9 for file in files}
+    written = {file.name: file.written for file in files}
     reports = sorted(
         (first, last, file)
         for file, (first, last) in extents(survey.parts.values()).items()

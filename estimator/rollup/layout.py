@@ -13,46 +13,64 @@ from estimator.rollup.slivers import is_sliver
 from estimator.settings import Settings
 
 # Where the same events are found, and how far a run looks, do not change what is counted.
-_FREE_TO_CHANGE = {"path", "database", "look_back", "reconcile", "overlap"}
-_MOVES_EVENTS = {"source.time", "source.timezone", "source.date_order", "source.time_format"}
+_FREE_TO_CHANGE = {"path", "database", "look_back", "reconcile", "overlap", "stale_after"}
 _QUOTED_OR_BLANK = re.compile(
     r"""('[^']*'|"[^"]*"|\$(\w*)\$.*?\$\2\$)|(?:\s|--[^\n]*|/\*.*?\*/)+""", re.DOTALL
 )
 
 
 def layout_of(settings: Settings) -> str:
-    source = to_builtins(settings.source) | {
-        "timezone": settings.source.timezone or settings.timezone
-    }
-    if not settings.source.impression:
-        del source["click_window"]
     layout = {"period": settings.calendar.length.total_seconds(), "timezone": settings.timezone}
-    layout |= {
-        f"source.{key}": value
-        for key, value in source.items()
-        if value is not None and key not in _FREE_TO_CHANGE
-    }
+    for section, rows in {"source": settings.source, **settings.outcome_sections}.items():
+        keys = to_builtins(rows) | {"timezone": rows.timezone or settings.timezone}
+        layout |= {
+            f"{section}.{key}": value
+            for key, value in keys.items()
+            if value is not None and key not in _FREE_TO_CHANGE
+        }
+    if not settings.source.impression:
+        del layout["source.click_window"]
+    if settings.source.reward and not settings.model.takes_rewards:
+        layout["model.family"] = settings.model.family  # which needs more sums
     return json.dumps(layout, sort_keys=True)
 
 
 def changed_settings(stored: str | None, settings: Settings) -> list[str]:
+    """A section that has come or gone is named as a whole, as in "[outcomes]"."""
     if stored is None:
         return []
     old, new = json.loads(stored), json.loads(layout_of(settings))
     for layout in (old, new):
-        if query := layout.get("source.query"):
-            layout["source.query"] = _QUOTED_OR_BLANK.sub(lambda m: m[1] or " ", query).strip("; ")
-    return sorted(key for key in old | new if old.get(key) != new.get(key))
+        for key in [key for key in layout if key.endswith(".query")]:
+            layout[key] = _QUOTED_OR_BLANK.sub(lambda m: m[1] or " ", layout[key]).strip("; ")
+    whole = {
+        name
+        for name in ("outcomes", "clicks")
+        if (f"{name}.time" in old) != (f"{name}.time" in new)
+    }
+    changed = (key for key in old | new if old.get(key) != new.get(key))
+    return sorted({f"[{section_of(key)}]" if section_of(key) in whole else key for key in changed})
+
+
+def section_of(setting: str) -> str:
+    return setting.partition(".")[0]
+
+
+def moves_events(setting: str) -> bool:
+    return setting.rpartition(".")[2] in ("time", "timezone", "date_order", "time_format")
 
 
 def is_an_edit_of_the_query(stored: str | None, settings: Settings) -> bool:
     """Whether only the table, the query or its mappings changed, which may count the same."""
-    old = json.loads(stored or "{}")
+    old, fixed = json.loads(stored or "{}"), {"source.click_window"}
+    if settings.outcome_sections:  # other ids may count the same, and yet match other outcomes
+        fixed.add("source.impression")
     return (
         not settings.source.path
         and ("source.table" in old or "source.query" in old)
-        and not {"period", "timezone", "source.click_window"}.intersection(
-            changed_settings(stored, settings)
+        and all(
+            section_of(key) == "source" and key not in fixed
+            for key in changed_settings(stored, settings)
         )
     )
 
@@ -71,7 +89,7 @@ def lost_events(before: list[Part], after: list[Part], changed: Collection[str])
     if any(part.purged for part in before):
         return True
     old, new = ([part for part in parts if not part.repeated] for parts in (before, after))
-    if _MOVES_EVENTS.intersection(changed) or "timezone" in changed:
+    if any(map(moves_events, changed)):
         return sum(part.rows_read for part in new) < sum(part.rows_read for part in old)
     old, new = ([part for part in parts if part.period is not None] for parts in (old, new))
     if not old or not new:

@@ -48,3 +48,7 @@ class Reading:
     kept: set[int] = field(default_factory=set)  # not lowered, though rows are missing
     restated: set[int] = field(default_factory=set)  # applied already, and now changed
     half_loaded: int | None = None
+    changed: set[int] = field(default_factory=set)  # whose cells were written
+    renewed: set[int] = field(default_factory=set)  # whose rows may be others than before
+    arrivals: set[int] = field(default_factory=set)  # in which changed outcomes had come
+    notes: list[str] = field(default_factory=list)

@@ -64,9 +64,16 @@ class Recount:
             again = self._with_neighbours(actions | dict.fromkeys(failed, Action.KEEP))
             changed |= self._apply({p: again[p] for p in again if p in self._views})[0]
         if changed:
-            cells.total_periods(self._tallier, changed)
+            cells.total_periods(self._tallier.database, self._tallier.settings.calendar, changed)
         self._record(reviews)
-        return self._report(reviews, changed, around)
+        reading = self._report(reviews, changed, around)
+        reading.changed = changed
+        reading.renewed = {
+            review.period
+            for review in reviews
+            if actions[review.period] != Action.NOTHING and (review.fresh or not review.lost)
+        }
+        return reading
 
     def _surroundings(self, reviews: list[Review]) -> Surroundings:
         findings, source = self._findings, self._tallier.settings.source
@@ -145,7 +152,8 @@ class Recount:
             }
             changed = {row.period for row in audit if row.changes and not failed}
             if changed:
-                tallier.database.execute("rollup/write_changes", periods=sorted(changed))
+                values = {"shape": tallier.shape, "periods": sorted(changed)}
+                tallier.database.execute("rollup/write_changes", **values)
             if not (failed or self._reach):
                 short = (kept | taking[Action.AMEND]) & {pick.period for pick in now}
                 cells.note_remains(tallier, {p for p in counted if reviews[p].had_ghosts}, short)

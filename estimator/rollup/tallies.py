@@ -1,18 +1,21 @@
 """Running the roll-up where the events are, and keeping its result in the bandit's database."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
 
-from estimator.errors import EstimatorError
+from estimator.errors import EstimatorError, SettingsError
 from estimator.limits import MAX_ID_LENGTH, MAX_PERIODS_PER_RUN
 from estimator.periods import instant
 from estimator.rollup.ledger import CHECKSUM_MODULUS, Part, PartKey, Rejection, spans
 from estimator.settings import Settings
 from estimator.settings.durations import parse_duration
 from estimator.settings.source import key_parts
-from estimator.storage import Database, Sql
+from estimator.storage import Database, Sql, connect, parse_url
+
+VALUE_SUMS = ("outcomes", "log_values", "log_squares", "refunded")  # columns of `cells`
 
 
 @dataclass
@@ -27,23 +30,52 @@ class Survey:
     )
 
 
+@contextmanager
+def engine_for(database: Database, settings: Settings, section: str) -> Iterator[Database]:
+    """Where a section's rows can be queried."""
+    location = settings.outcome_sections.get(section) or settings.source
+    elsewhere = location.database
+    if getattr(settings.airflow, f"{section}_connection") and not elsewhere:
+        raise SettingsError(
+            f"airflow.{section}_connection names the database of [{section}], and only Airflow "
+            f"can look it up. Set {section}.database to the same database."
+        )
+    if location.path and database.dialect != "duckdb":
+        elsewhere = "duckdb:///:memory:"
+    url = parse_url(elsewhere, settings.root) if elsewhere else database.url
+    if url == database.url:
+        yield database
+    else:
+        with connect(url, read_only=True) as engine:
+            yield engine
+
+
+def shape_of(settings: Settings) -> dict[str, object]:
+    """What the templates need to know of the source."""
+    source, calendar = settings.source, settings.calendar
+    extras = ("position", "repeat", "reward_squares", "impression")
+    sums = list(VALUE_SUMS) if source.reward and not settings.model.takes_rewards else []
+    counts_in = "early_clicks" if source.clicks else None
+    return {
+        "slot_parts": len(key_parts(source.slot)),
+        "arm_parts": len(key_parts(source.arm)),
+        "extras": [name for name in extras if getattr(source, name)],
+        "maps_views": source.views is not None,
+        "takes_rewards": source.reward is not None,
+        "sums": sums + (["early_clicks"] if source.reward and source.clicks else []),
+        "counts_in": counts_in if settings.outcome_feed else "clicks",
+        "tick_seconds": calendar.tick_seconds,
+        "tick_shift": calendar.tick_shift,
+    }
+
+
 class Tallier:
     def __init__(self, database: Database, engine: Database, settings: Settings) -> None:
         """`engine` is where the events can be queried; it may be `database` itself."""
         self.database, self.engine, self.settings = database, engine, settings
         self._tables: list[Sql] = []
         self._files_numbered = 0
-        source, calendar = settings.source, settings.calendar
-        extras = ("position", "repeat", "reward_squares", "impression")
-        self.shape = {
-            "slot_parts": len(key_parts(source.slot)),
-            "arm_parts": len(key_parts(source.arm)),
-            "extras": [name for name in extras if getattr(source, name)],
-            "maps_views": source.views is not None,
-            "takes_rewards": settings.model.takes_rewards,
-            "tick_seconds": calendar.tick_seconds,
-            "tick_shift": calendar.tick_shift,
-        }
+        self.shape = shape_of(settings)
 
     def render(self, name: str, /, **values: object) -> Sql:
         constants = {"modulus": CHECKSUM_MODULUS, "max_id_length": MAX_ID_LENGTH}
@@ -54,7 +86,7 @@ class Tallier:
         """A query of every tally taken so far."""
         if not self._tables:  # every file of a recounted period may be gone
             self._tables.append(Sql("tallies_none"))
-            self.database.execute("rollup/store_tallies", table=self._tables[0])
+            self.database.execute("rollup/store_tallies", table=self._tables[0], shape=self.shape)
         return self.database.render("rollup/all_tallies", tables=self._tables)
 
     def survey(self, events: Sql, files: Sequence[str], *, reasons: bool = True) -> Survey:
@@ -79,12 +111,12 @@ class Tallier:
         if self.engine is self.database:
             self.database.execute("rollup/store_tallies", table=table, query=query)
         else:
-            self.database.execute("rollup/store_tallies", table=table)
+            self.database.execute("rollup/store_tallies", table=table, shape=self.shape)
             self.database.copy_from(self.engine, query, table)
         self.database.analyze(table, "file_number", "tick", "problem")
         self._tables.append(table)
         tallies = self.database.render("rollup/all_tallies", tables=[table])
-        if self.settings.model.takes_rewards:
+        if self.settings.model.takes_rewards and self.settings.source.reward:
             self._check_spread(tallies)
         first_number, self._files_numbered = self._files_numbered, self._files_numbered + len(files)
         return self._summarise(self.database, tallies, files, first_number, reasons=True)

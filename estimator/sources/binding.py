@@ -39,6 +39,7 @@ _KINDS: dict[Kind, str] = {
     "float": r"float|real|double|70[01]",
     "decimal": r"decimal(\(.*\))?|1700",
     "boolean": r"boolean|16",
+    "uuid": r"uuid|2950",
     "date": r"date|1082",
     "wall": r"timestamp(_[mn]?s|\(\d+\))?|1114",
     "instant": r"timestamp(\(\d+\))? with time zone|timestamptz_ns|1184",
@@ -84,7 +85,7 @@ def select(database: Database, name: str, rows: Rows, wanted: Wanted, **values: 
             database.execute("sources/text")
         if changing := {zone: table for zone, table in zones.items() if table[1:]}:
             database.execute("sources/zones", zones=changing)
-    values = {"ranges": None, "form": layout.form, "has_text": has_text, **values}
+    values = {"ranges": None, "among": None, "form": layout.form, "has_text": has_text, **values}
     return database.render(name, rows=rows, wanted=wanted, zones=zones, **values)
 
 
@@ -136,7 +137,8 @@ class _Binder:
         if _MANY_ROWS.search(field.sql) and not _SUBQUERY.search(field.sql):
             raise SettingsError(
                 f"{field.setting} uses a window function or unnest, but a mapping gives one value "
-                "for each row, from that row alone. Compute it in source.query, or in the table."
+                f"for each row, from that row alone. Compute it in {self.wanted.section}.query, or "
+                "in the table."
             )
         result = self._typed(field)
         if result.kind == "wall" and _STRPTIME.match(field.sql) and not has_clock(field.sql):
@@ -179,8 +181,9 @@ class _Binder:
         holds = f"In {self.place}, {bound.field.setting} holds"
         if kind == "list" or bound.spelling.content == "list":
             raise SettingsError(
-                f"{holds} lists. To get a row for each item, unnest them in source.query, as in "
-                "SELECT ts, unnest(ads) AS ad FROM 'log.jsonl'. Or map an sql that gives one value."
+                f"{holds} lists. To get a row for each item, unnest them in "
+                f"{self.wanted.section}.query, as in SELECT ts, unnest(ads) AS ad FROM "
+                "'log.jsonl'. Or map an sql that gives one value."
             )
         if want == "key":
             return bound
@@ -188,7 +191,8 @@ class _Binder:
             what = "true and false, not times" if kind == "boolean" else "times, not numbers"
             raise SettingsError(f"{holds} {what}. Map another column.")
         time_format = self.wanted.location.time_format if want == "time" else None
-        if kind == "other" or (time_format and kind in NUMERIC):  # an enum's text may still do
+        # An enum's text may still do.
+        if kind in ("other", "uuid") or (time_format and kind in NUMERIC):
             text = Sql(f"regexp_replace(CAST({bound.value} AS VARCHAR), '[.]0$', '')")
             bound = replace(bound, value=text, kind="text")
         if bound.kind == "text" and self.database.dialect != "duckdb":

@@ -27,7 +27,9 @@ _COMMENTS = {
     "views": "left out, each row is one view",
     "clicks": "",
     "reward": "",
-    "impression": "ties a click to its view, and drops redelivered rows",
+    "impression": "ties a click or an outcome to its view",
+    "viewed_at": "when the row's view was",
+    "id": "drops redelivered rows",
     "position": "1 is the top",
     "repeat": "earlier views of this arm by this user",
 }
@@ -35,34 +37,38 @@ _COMMENTS = {
 
 class Draft(NamedTuple):
     text: str
-    guess: Guess
+    guesses: dict[str, Guess]  # by section
     hid_password: bool
 
 
-def draft(source: str, database: str | None, saved_as: Location, folder: Path) -> Draft:
-    """`source` and `database` are as typed, so they start at the working folder, not `folder`."""
-    place: dict[str, object]
+def draft(sources: dict[str, str], database: str | None, saved_as: Location, folder: Path) -> Draft:
+    """`sources` are by section, "source" first. They and `database` are as typed, so they start
+    at the working folder, not `folder`."""
     url = parse_url(database, Path.cwd()) if database else None
-    is_query = re.match(r"\s*(select|with)\s", source, re.IGNORECASE)
-    if files := [] if is_query else list_files(source, Path.cwd()):
-        location = structs.replace(saved_as, path=source)
-        location.check("source")
-        with scratch_database() as duck:
-            guessed = guess(Preview(duck, location, files[:: len(files) // _FILES_TRIED + 1]))
-        place = structs.asdict(location) | {"path": _from_folder(source, folder)}
-    else:
-        location = Location(query=source) if is_query else Location(table=source)
-        url = url or _environment_url(source, folder)
-        with connect(url, read_only=True) as connection:
-            guessed = guess(Preview(connection, location))
-        place = {"table": location.table, "query": location.query}
-    state = None
-    if url and url.get_backend_name() == "trino":
-        place["database"] = _public(url, folder)
-    elif url:
-        state = _public(url, folder)
+    places: dict[str, dict[str, object]] = {}
+    guesses: dict[str, Guess] = {}
+    for section, source in sources.items():
+        is_query = re.match(r"\s*(select|with)\s", source, re.IGNORECASE)
+        if files := [] if is_query else list_files(source, Path.cwd()):
+            location = structs.replace(saved_as, path=source)
+            location.check(section)
+            opened = scratch_database()
+            places[section] = structs.asdict(location) | {"path": _from_folder(source, folder)}
+        else:
+            location = Location(query=source) if is_query else Location(table=source)
+            url = url or _environment_url(source, folder)
+            opened = connect(url, read_only=True)
+            places[section] = {"table": location.table, "query": location.query}
+            if url.get_backend_name() == "trino":
+                places[section]["database"] = _public(url, folder)
+        with opened as engine:
+            tried = files[:: len(files) // _FILES_TRIED + 1]
+            preview = Preview(engine, location, tried, section)
+            guesses[section] = guess(preview, section, guesses.get("source"))
+        saved_as = Location(encoding=saved_as.encoding)  # columns and sheet are the views' own
+    state = _public(url, folder) if url and url.get_backend_name() != "trino" else None
     hid_password = bool(url and (url.password or any(map(_SECRET.search, url.query))))
-    return Draft(_text(state, place, guessed), guessed, hid_password)
+    return Draft(_text(state, places, guesses), guesses, hid_password)
 
 
 def _environment_url(source: str, folder: Path) -> URL:
@@ -96,26 +102,33 @@ def _line(key: str, value: object, comment: str = "") -> str:
     return f"{line:<30}  # {comment}" if comment else line
 
 
-def _text(database: str | None, place: dict[str, object], guessed: Guess) -> str:
+def _text(
+    database: str | None, places: dict[str, dict[str, object]], guesses: dict[str, Guess]
+) -> str:
+    is_daily = any(guessed.is_daily for guessed in guesses.values())
     lines = [
         _line(
             "database",
             database or "duckdb:///estimator.duckdb",
             "holds the bandit; ESTIMATOR_DATABASE_URL overrides it",
         ),
-        _line("period", "1d" if guessed.is_daily else "1h", "how often the shares may change"),
+        _line("period", "1d" if is_daily else "1h", "how often the shares may change"),
         _line("timezone", "UTC", "the zone in which days begin"),
-        "",
-        "[source]",
-        *(_line(key, value) for key, value in place.items() if value),
-        _line("timezone", "UTC", "the zone of times that name none"),
     ]
-    lines += [_line(key, value, "told from the values") for key, value in guessed.spellings.items()]
-    for key, comment in _COMMENTS.items():
-        if key in guessed.mappings:
-            lines.append(_line(key, guessed.mappings[key], guessed.doubts.get(key, comment)))
-        elif key in guessed.doubts:
-            lines.append(_line(f"# {key}", "?", guessed.doubts[key]))
-    if "reward" in guessed.mappings:
+    for section, guessed in guesses.items():
+        lines += ["", f"[{section}]"]
+        lines += [_line(key, value) for key, value in places[section].items() if value]
+        lines.append(_line("timezone", "UTC", "the zone of times that name none"))
+        lines += [
+            _line(*spelling, "told from the values") for spelling in guessed.spellings.items()
+        ]
+        for key, comment in _COMMENTS.items():
+            if key in guessed.mappings:
+                lines.append(_line(key, guessed.mappings[key], guessed.doubts.get(key, comment)))
+            elif key in guessed.doubts:
+                lines.append(_line(f"# {key}", "?", guessed.doubts[key]))
+        if section != "source":
+            lines.append(_line("window", "7d", "how long after its view a row still counts"))
+    if "reward" in guesses["source"].mappings and guesses["source"].has_losses:
         lines += ["", "[model]", _line("family", "normal_unknown_variance", "for any real reward")]
     return "\n".join(lines) + "\n"

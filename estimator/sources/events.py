@@ -13,15 +13,21 @@ from estimator.sources.fields import Bound, Field, Layout, Relation, Rows, Wante
 from estimator.sources.files import file_rows
 from estimator.sources.listing import SourceFile
 from estimator.sources.spellings import Want
-from estimator.sources.tables import EARLIEST, LATEST, Span, raw_ranges, table_rows
+from estimator.sources.tables import EARLIEST, LATEST, Span, among, raw_ranges, table_rows
 from estimator.storage import Database, Sql
 
+# The problems of an outcome that names no view, which is no fault of its row.
+NO_VIEW = ("no impression id", "no slot", "no arm", "no viewed_at")
+
 _WANTS: dict[str, Want] = {
+    "viewed_at": "time",
     "impression": "key",
+    "id": "key",
     "views": "whole",
     "clicks": "count",
     "reward": "number",
     "reward_squares": "number",
+    "outcomes": "count",
     "position": "count",
     "repeat": "count",
 }
@@ -34,14 +40,18 @@ def file_events(
     settings: Settings,
     files: Sequence[SourceFile],
     *,
+    section: str = "source",
     propensity: Mapping | None = None,
+    impressions: Sql | None = None,
 ) -> Iterator[Sql]:
     """A SELECT of the files' events, valid inside the block. See sql/sources/events.sql."""
-    wanted = _wanted(settings, propensity)
+    wanted = _wanted(settings, section, propensity)
     nothing = {field.name: Bound(field, NOTHING, "nothing") for field in wanted.fields}
     with file_rows(wanted, files, settings.root) as groups:
         groups = groups or [Rows(_NO_ROWS, nothing, NOTHING)]
-        selects = [_events(duck, settings, rows, wanted, spans=None) for rows in groups]
+        selects = [
+            _events(duck, settings, rows, wanted, impressions, spans=None) for rows in groups
+        ]
         yield (
             Sql("\nUNION ALL\n".join(f"({each})" for each in selects)) if groups[1:] else selects[0]
         )
@@ -53,50 +63,66 @@ def table_events(
     spans: Sequence[Span],
     timeless: bool,
     *,
+    section: str = "source",
     propensity: Mapping | None = None,
+    impressions: Sequence[str] | Sql | None = None,
 ) -> Sql:
-    """A SELECT of the events in any half-open span, and if `timeless` those with no time."""
-    wanted = _wanted(settings, propensity)
+    """A SELECT of the events in any half-open span, and if `timeless` those with no time.
+
+    With `impressions`, a list or a query of ids, only the events that have one of them.
+    """
+    wanted = _wanted(settings, section, propensity)
     rows = table_rows(database, wanted)
     ranges = raw_ranges(rows.fields["time"], (wanted.zone, wanted.day_zone), spans, timeless)
     seconds = [[moment and moment.timestamp() for moment in span] for span in spans]
-    return _events(
-        database, settings, rows, wanted, ranges=ranges, spans=seconds, timeless=timeless
-    )
+    values = {"ranges": ranges, "spans": seconds, "timeless": timeless}
+    return _events(database, settings, rows, wanted, impressions, **values)
 
 
-def _wanted(settings: Settings, propensity: Mapping | None) -> Wanted:
-    source = settings.source
-    fields = [Field("time", "source.time", "time", source.time)]
+def _wanted(settings: Settings, section: str, propensity: Mapping | None) -> Wanted:
+    source = settings.outcome_sections.get(section) or settings.source
+    fields = [Field("time", f"{section}.time", "time", source.time)]
     for key, parts in (("slot", source.slot), ("arm", source.arm)):
         fields += [
-            Field(f"{key}_{number}", f"source.{key}", "key", part)
+            Field(f"{key}_{number}", f"{section}.{key}", "key", part)
             for number, part in enumerate(key_parts(parts), start=1)
         ]
     fields += [
-        Field(name, f"source.{name}", want, mapping)
+        Field(name, f"{section}.{name}", want, mapping)
         for name, want in _WANTS.items()
-        if (mapping := getattr(source, name))
+        if (mapping := getattr(source, name, None))
     ]
     if propensity:
+        if settings.outcome_feed:
+            raise SettingsError(
+                "A replay needs what each view earned in the view's own row, and these settings "
+                "keep it apart. Join the two in the source.query of a second settings file."
+            )
         fields.append(Field("propensity", "--propensity", "share", propensity))
     zone, needs_hours = (
         source.timezone or settings.timezone,
         settings.calendar.length < timedelta(1),
     )
-    return Wanted(tuple(fields), source, "source", zone, settings.timezone, needs_hours)
+    return Wanted(tuple(fields), source, section, zone, settings.timezone, needs_hours)
 
 
 def _events(
-    database: Database, settings: Settings, rows: Rows, wanted: Wanted, **values: object
+    database: Database,
+    settings: Settings,
+    rows: Rows,
+    wanted: Wanted,
+    impressions: Sequence[str] | Sql | None,
+    **values: object,
 ) -> Sql:
-    time = rows.fields["time"]
-    if wanted.needs_hours and (time.kind == "date" or time.spelling.days_only):
-        raise SettingsError(
-            f"In {rows.relation.place}, source.time holds dates with no time of day, but period is "
-            f'"{settings.period}". Set period = "1d" at the top of the settings, or map a '
-            "time that has the hour."
-        )
+    for time in (bound for bound in rows.fields.values() if bound.field.want == "time"):
+        if wanted.needs_hours and (time.kind == "date" or time.spelling.days_only):
+            raise SettingsError(
+                f"In {rows.relation.place}, {time.field.setting} holds dates with no time of day, "
+                f'but period is "{settings.period}". Set period = "1d" at the top of the settings, '
+                "or map a time that has the hour."
+            )
+    if impressions is not None:
+        values["among"] = among(rows.fields["impression"], impressions)
     values |= {
         "limits": limits,
         "earliest": int(EARLIEST.timestamp()),

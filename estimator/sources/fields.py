@@ -11,7 +11,7 @@ from estimator.storage import Sql, identifier
 # A wall time names no zone. "nothing" is an optional column that is absent.
 Kind = Literal[
     "text", "integer", "float", "decimal", "boolean", "date", "wall", "instant", "list", "other",
-    "nothing",
+    "uuid", "nothing",
 ]  # fmt: skip
 UNSEEN = Spelling()
 

@@ -35,6 +35,13 @@ _NAMES = {
         "impression": "impressionid viewid requestid",
         "position": "position rank pos",
         "repeat": "repeat timesseen",
+        # Those of outcomes and clicks that are kept apart.
+        "outcome time": "orderedat ordertime orderts purchasedat purchasetime convertedat "
+        "conversiontime paidat clickedat clicktime clickts orderdate conversiondate",
+        "viewed_at": "viewedat viewtime viewts impressiontime impressionts shownat servedat "
+        "viewdate impressiondate",
+        "id": "orderid ordernumber transactionid purchaseid conversionid clickid eventid id",
+        "value": "revenue amount ordervalue ordertotal total value conversionvalue price reward",
     }.items()
 }
 _WORDS = {
@@ -58,11 +65,14 @@ class Guess:
     columns: list[str] = field(default_factory=list)
     is_daily: bool = False
     spellings: dict[str, str] = field(default_factory=dict)  # date_order or time_format
+    has_losses: bool = False  # rewards below 0 are common
 
 
-def guess(preview: Preview) -> Guess:
+def guess(preview: Preview, section: str = "source", source: Guess | None = None) -> Guess:
+    """Another section is guessed after the `source`, whose guess it completes."""
     samples = preview.samples([name for names in _NAMES.values() for name in names])
-    return _Guesser(preview, samples).guess()
+    guesser = _Guesser(preview, samples)
+    return guesser.guess_outcomes(section, source) if source else guesser.guess()
 
 
 def _sql(column: str) -> str:
@@ -124,6 +134,49 @@ class _Guesser:
             doubts["slot"] = "the place where arms compete; left out, they all share one slot"
         return self.result
 
+    def guess_outcomes(self, section: str, source: Guess) -> Guess:
+        mappings, doubts = self.result.mappings, self.result.doubts
+        viewed_at = self._map("viewed_at", _are_times)
+        self._time(self._find("outcome time", _are_times))
+        if self._shared_id(source):
+            mappings.pop("viewed_at", None)
+        elif viewed_at:
+            for key in ("slot", "arm"):
+                column = source.mappings.get(key)
+                if column and not self._map(key):
+                    doubts[key] = f"the column that matches source.{key}"
+        else:
+            doubts["impression"] = "the id of the row's view; or map slot, arm and viewed_at"
+        self._map("id")
+        if section == "outcomes" and self._map("value", _are_numbers):
+            mappings["reward"] = mappings.pop("value")
+        if "clicks" not in source.mappings or section == "clicks":
+            source.doubts.pop("clicks", None)
+        source.mappings.pop("clicks" if section == "clicks" else "reward", None)
+        return self.result
+
+    def _shared_id(self, source: Guess) -> bool:
+        """Map `impression` on both sides, if each has a column for it."""
+        theirs = {simplified(column): column for column in source.columns}
+        taken = [column for key, column in source.mappings.items() if key != "impression"]
+        shared = [
+            column
+            for column in self.unused
+            if re.fullmatch(r"(?!user|customer|visitor).+id", key := simplified(column))
+            and theirs.get(key) not in (None, *taken)
+            and key not in _NAMES["arm"] + _NAMES["slot"]
+        ]
+        ours = self._find("impression") or (shared[0] if len(shared) == 1 else None)
+        if not ours:
+            return False
+        match = (
+            theirs.get(simplified(ours)) or source.mappings.get("impression") or theirs.get("id")
+        )
+        if match:
+            self.unused.remove(ours)
+            self.result.mappings["impression"], source.mappings["impression"] = ours, match
+        return bool(match)
+
     def _find(self, meaning: str, fits: Callable[[list[str]], bool] | None = None) -> str | None:
         def rank(column: str) -> int | None:
             for name in (column, column.rpartition(".")[2]):
@@ -147,9 +200,9 @@ class _Guesser:
             self.result.mappings[meaning] = column
         return column
 
-    def _time(self) -> None:
+    def _time(self, column: str | None = None) -> None:
         dated = [column for column in self.unused if content(self.samples[column]) == "time"]
-        column = self._find("time", _are_times) or (dated[0] if len(dated) == 1 else None)
+        column = column or self._find("time", _are_times) or (dated[0] if len(dated) == 1 else None)
         if not column:
             self._time_from_parts()
             return
@@ -213,6 +266,8 @@ class _Guesser:
         elif reward := self._map("reward", _are_numbers):
             if set(self.preview.common_values(reward)) <= {"", "0", "1", "0.0", "1.0"}:
                 mappings["clicks"] = mappings.pop("reward")
+            earned = [value for value in filled(self.samples[reward]) if value.strip("0.,")]
+            self.result.has_losses = 4 * sum(v.startswith("-") for v in earned) > len(earned)
         elif "views" in mappings or not self._separate_rows():
             doubts["clicks"] = "the column that counts clicks, or is true for a click"
             if large := self._find("clicks", _are_numbers):

@@ -21,6 +21,11 @@ class SourceFile(NamedTuple):
     stamp: str  # changes whenever the content may have
 
     @property
+    def written(self) -> float:
+        """In epoch seconds."""
+        return int(self.stamp.split(":")[1]) / 1e9
+
+    @property
     def is_unfinished(self) -> bool:
         """Changed a moment ago, and ends in the middle of a line, so more may follow."""
         return self.stamp.endswith("+")

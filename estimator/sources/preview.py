@@ -28,10 +28,11 @@ class Preview:
     database: Database  # holds the table, or is DuckDB for files
     location: Location
     files: Sequence[SourceFile] = ()
+    section: str = "source"
 
     def samples(self, likely_names: Collection[str]) -> Samples:
         if not self.files:
-            relation = open_table(self.database, self.location, "source")
+            relation = open_table(self.database, self.location, self.section)
             return self._sample(relation.sql, relation.layout.columns)
         merged: Samples = {}
         # Views and clicks may be in different files, and the first file may be empty.
@@ -65,7 +66,7 @@ class Preview:
 
     @contextmanager
     def _rows(self, want: Want, column: str, files: Sequence[SourceFile]) -> Iterator[list[Rows]]:
-        wanted = Wanted((Field("value", "init", want, column, True),), self.location, "source")
+        wanted = Wanted((Field("value", "init", want, column, True),), self.location, self.section)
         if files:
             with file_rows(wanted, files, Path.cwd()) as groups:
                 yield groups
@@ -73,7 +74,10 @@ class Preview:
             yield [table_rows(self.database, wanted)]
 
     def _file_samples(self, file: SourceFile, likely_names: Collection[str]) -> Samples:
-        with TemporaryDirectory(prefix="estimator-") as folder, named_failures(file.name, "source"):
+        with (
+            TemporaryDirectory(prefix="estimator-") as folder,
+            named_failures(file.name, self.section),
+        ):
             found = look_into(
                 self.database, file, self.location, likely_names, Path(folder, "copy")
             )

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Callable, Sequence
 from datetime import UTC, date, datetime, timedelta
+from typing import NamedTuple
 
 from estimator.errors import EstimatorError
 from estimator.settings.source import Location
@@ -17,6 +18,8 @@ Span = tuple[datetime | None, datetime | None]
 Range = tuple[object, object]  # half-open; None is unbounded
 
 _NAME_PART = re.compile(r'"((?:[^"]|"")+)"|([^.]+)')
+_INTEGER = re.compile(r"-?[0-9]{1,19}")
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _SERIAL_EPOCH = 25_569  # the spreadsheet's number for 1970-01-01
 _FIRST_EPOCH = 10**8  # see sql/sources/values.sql
@@ -61,6 +64,24 @@ def table_rows(database: Database, wanted: Wanted) -> Rows:
             database, open_table(database, wanted.location, wanted.section), wanted
         )
     return known[wanted]
+
+
+class Among(NamedTuple):
+    """The only impression ids to read: a list or a query."""
+
+    ids: object
+    is_text: bool = True  # or else of the column's own type, so that its index is used
+
+
+def among(impression: Bound, ids: Sequence[str] | Sql) -> Among:
+    if isinstance(ids, Sql):
+        return Among(ids)
+    if impression.kind == "integer":
+        numbers = (int(id_) for id_ in ids if _INTEGER.fullmatch(id_))
+        return Among([number for number in numbers if abs(number) < 2**63], is_text=False)
+    if impression.kind == "uuid":
+        return Among([Sql(f"UUID '{id_}'") for id_ in ids if _UUID.fullmatch(id_)], is_text=False)
+    return Among(list(ids), is_text=impression.kind != "text")
 
 
 def raw_ranges(

@@ -1,6 +1,9 @@
 {# A hash of the values, from 0 to 2^31 - 2. #}
 {% macro hash() %}CAST(hash({{ varargs }}) & 2147483646 AS BIGINT){% endmacro %}
 
+{# 60 bits that stand for a text, the same on every engine and in every version. #}
+{% macro digest(text) %}CAST('0x' || left(md5({{ text }}), 15) AS BIGINT){% endmacro %}
+
 {# The type of `slot` and `arm`: text that sorts by its bytes. #}
 {% macro id_type() %}TEXT{% endmacro %}
 

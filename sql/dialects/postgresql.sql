@@ -1,6 +1,8 @@
 {# hash_record is linear in its fields, so sums of it would miss a swap; hashint4 mixes it. #}
 {% macro hash() %}CAST(hashint4(hash_record(ROW({{ varargs }}))) & 2147483646 AS BIGINT){% endmacro %}
 
+{% macro digest(text) %}CAST(CAST('x' || left(md5({{ text }}), 15) AS BIT(60)) AS BIGINT){% endmacro %}
+
 {% macro id_type() %}TEXT COLLATE "C"{% endmacro %}
 
 {# The rest read users' values; duckdb.sql says what each gives. No cast here can be tried, so

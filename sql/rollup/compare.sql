@@ -13,12 +13,12 @@ WITH pieces AS (
 {% include "rollup/picked.sql" %}
 
     UNION ALL
-    SELECT {{ cell }}, views, clicks, spread, 'old'
+    SELECT {{ cell }}, {{ rollup.counted(shape) }}, 'old'
     FROM {{ schema }}.cells
     WHERE period BETWEEN {{ periods | min }} AND {{ periods | max }} AND period IN ({{ periods }})
     {% if amended %}
     UNION ALL
-    SELECT {{ cell }}, views, clicks, spread, 'known'
+    SELECT {{ cell }}, {{ rollup.counted(shape) }}, 'known'
     FROM {{ schema }}.remains
     WHERE period IN ({{ amended }})
     {% endif %}
@@ -70,6 +70,13 @@ SELECT
     sum(CASE WHEN role = 'old' THEN spread ELSE 0 END) AS old_spread,
     sum(sign) > 0 OR sum(sign * views) > 0 OR abs(sum(sign * clicks)) > 1e-9 AS in_new,
     CAST(greatest(sum(sign * views), 0) AS BIGINT) AS new_views,
+    {% for name in shape.sums | map("safe") %}
+    sum(sign * {{ name }}) AS new_{{ name }},
+    {% endfor %}
+    FALSE{% for name in shape.sums | map("safe") %}
+
+        OR abs(sum((sign - CAST(role = 'old' AS INTEGER)) * {{ name }})) > 1e-12 * sum(abs({{ name }}))
+    {%- endfor %} AS sums_differ,
     {% if shape.takes_rewards %}
     sum(sign * clicks) AS new_clicks,
     greatest(sum(sign * {{ rollup.about_centre() }}), 0) AS new_spread

@@ -1,17 +1,16 @@
 -- Fills periods that `table` has no rows for.
 {% import "rollup/macros.sql" as rollup with context %}
-INSERT INTO {{ table }} (period, slot, arm, position, repeat, views, clicks, spread)
+INSERT INTO {{ table }} ({{ rollup.cell_columns(shape) }})
 {% if roles == ["direct"] %}
-SELECT period, slot, arm, position, repeat, views, clicks, spread
+SELECT period, slot, arm, position, repeat, views, {{ rollup.cell_clicks(shape, "clicks") }}, spread{{ rollup.sums(shape) }}
 FROM (
 {% include "rollup/picked.sql" %}
 
 ) AS picked
 {% else %}
 SELECT
-    period, slot, arm, position, repeat, sum(views), sum(clicks),
-    {% if shape.takes_rewards %}sum({{ rollup.about_centre() }}){% else %}0{% endif %}
-
+    period, slot, arm, position, repeat, sum(views), {{ rollup.cell_clicks(shape, "sum(clicks)") }},
+    {% if shape.takes_rewards %}sum({{ rollup.about_centre() }}){% else %}0{% endif %}{{ rollup.sums(shape, "sum(@)") }}
 FROM (
     SELECT
         *

@@ -25,14 +25,35 @@ CASE
 END
 {% endmacro %}
 
-{% macro tick(shape) %}
-CAST(floor((seconds + {{ shape.tick_shift }}) / {{ shape.tick_seconds }}) AS BIGINT)
+{% macro tick(shape, seconds="seconds") %}
+CAST(floor(({{ seconds | safe }} + {{ shape.tick_shift }}) / {{ shape.tick_seconds }}) AS BIGINT)
 {%- endmacro %}
+
+{# The columns that add up beside views and clicks, each after a comma; `each` has @ for its name. #}
+{% macro sums(shape, each="@") %}
+{% for name in shape.sums %}, {{ each.replace("@", name) | safe }}{% endfor %}
+{% endmacro %}
+
+{# What the source gave to a row of `cells`. Beside [outcomes], its clicks are the early ones. #}
+{% macro counted(shape) %}
+{% if shape.counts_in == "clicks" %}views, clicks, spread
+{%- else %}views, {% if shape.counts_in %}coalesce(early_clicks, 0){% else %}{{ 0.0 }}{% endif %}, {{ 0.0 }}{% endif %}
+{{- sums(shape, "coalesce(@, 0)") }}
+{%- endmacro %}
+
+{# The columns of `cells` to insert, and the values for them. #}
+{% macro cell_columns(shape) %}
+period, slot, arm, position, repeat, views, {% if shape.counts_in == "early_clicks" %}early_clicks, {% endif %}clicks, spread{{ sums(shape) }}
+{%- endmacro %}
+
+{% macro cell_clicks(shape, clicks) %}
+{{ clicks | safe }}{% if shape.counts_in == "early_clicks" %}, 0{% endif %}
+{% endmacro %}
 
 {# A checksum is the sum of row_hash × key_hash, modulo a prime. It therefore adds up
    across files and periods, and can be taken before or after grouping. #}
 {% macro row_hash(shape) %}
-{% set values %}seconds, views, clicks{% for name in shape.extras %}, {{ name | identifier }}{% endfor %}{% endset %}
+{% set values %}seconds, views, clicks{% for name in shape.extras %}, {{ name | identifier }}{% endfor %}{{ sums(shape) }}{% endset %}
 {{ engine.hash(values) }}
 {%- endmacro %}
 
@@ -46,7 +67,7 @@ CAST(floor((seconds + {{ shape.tick_shift }}) / {{ shape.tick_seconds }}) AS BIG
 
 {# Of a row of `recounted`. The tolerances pass over sums that differ only by their terms' order. #}
 {% macro differs() %}
-(in_old <> in_new
+(in_old <> in_new OR sums_differ
     OR old_views <> new_views
     OR abs(old_clicks - new_clicks) > 1e-14 * abs(old_clicks)
     OR abs(old_spread - new_spread) > 1e-6 * old_spread + 1e-12)

@@ -1,5 +1,6 @@
 -- One row per period in the spans that has counts.
-SELECT period, CAST(sum(views) AS BIGINT) AS views, sum(clicks) AS clicks
+SELECT period, CAST(sum(views) AS BIGINT) AS views, sum(clicks) AS clicks,
+    sum(outcomes) AS outcomes, sum(early_clicks) AS early_clicks
 FROM {{ schema }}.cells
 WHERE {% for first, last in spans %}period BETWEEN {{ first }} AND {{ last }}{% if not loop.last %} OR {% endif %}{% endfor %}
 

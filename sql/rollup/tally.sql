@@ -14,7 +14,7 @@ grouped AS (
         {% if "repeat" in shape.extras %}coalesce("repeat", 0){% else %}0{% endif %} AS repeats,
         count(*) AS row_count,
         {% if shape.maps_views %}sum(views){% else %}count(*){% endif %} AS views,
-        sum(clicks) AS clicks,
+        sum(clicks) AS clicks{{ rollup.sums(shape, "sum(@) AS @") }},
         {% if "reward_squares" in shape.extras %}
         sum(reward_squares) AS squares,
         {% elif shape.takes_rewards %}
@@ -66,5 +66,5 @@ SELECT
     {% endif %}
     CAST(row_hashes % {{ modulus }} AS BIGINT) * {{ rollup.key_hash() }} % {{ modulus }} AS checksum,
     first_event,
-    last_event
+    last_event{{ rollup.sums(shape) }}
 FROM named

@@ -12,7 +12,7 @@ WHERE cells.period BETWEEN {{ periods | min }} AND {{ periods | max }}
     AND cells.position = recounted.position
     AND cells.repeat = recounted.repeat;
 
-INSERT INTO {{ schema }}.cells (period, slot, arm, position, repeat, views, clicks, spread)
-SELECT period, slot, arm, position, repeat, new_views, new_clicks, new_spread
+INSERT INTO {{ schema }}.cells ({{ rollup.cell_columns(shape) }})
+SELECT period, slot, arm, position, repeat, new_views, {{ rollup.cell_clicks(shape, "new_clicks") }}, new_spread{{ rollup.sums(shape, "new_@") }}
 FROM recounted
 WHERE in_new AND {{ rollup.differs() }} AND period IN ({{ periods }})

@@ -33,6 +33,10 @@ WITH mapped AS (  -- each field as the source has it
     {# The bare column, so that its indexes and partitions are used. #}
     WHERE {{ read.in_ranges(read.value_of(times[0]), ranges, timeless) }}
     {% endif %}
+    {% if among is not none %}
+    {% set id = rows.fields.impression %}
+    {%+ if ranges is none %}WHERE{% else %}AND{% endif %} {% if among.is_text %}CAST({{ read.key(id, read.value_of(id)) }} AS VARCHAR){% else %}{{ read.value_of(id) }}{% endif %} IN ({{ among.ids }})
+    {% endif %}
 ),
 
 parsed AS (  -- NULL where blank or unreadable; times are epoch seconds
