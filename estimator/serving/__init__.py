@@ -1,21 +1,26 @@
 """Chooses arms for requests, from the last good publication held in memory."""
 
 import weakref
-from collections.abc import Container, Iterable, KeysView, Mapping
+from collections.abc import Iterable, KeysView, Mapping
 from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple, Self, cast
+from time import time
+from typing import Any, NamedTuple, Self
 
 from estimator.errors import SettingsError
+from estimator.serving.fatigue import Fatigue
 from estimator.serving.feeds import DatabaseFeed, Feed, ParquetFeed
+from estimator.serving.names import slot_name
+from estimator.serving.picking import Arms, Lineup, Pages, visitor
+from estimator.serving.publication import Publication
 from estimator.serving.refreshing import Refresher
-from estimator.serving.slots import Arms, Pages, visitor
 from estimator.settings import ConfigPath, load_settings
 from estimator.storage import parse_url, published_folder
 
 __all__ = ["Allocations", "Choice", "SlateChoice", "slot_name"]
 
 REFRESH_SECONDS = 30.0
+_new = tuple.__new__  # calling a named tuple's class would be a quarter of a plain choice
 
 
 class Choice(NamedTuple):
@@ -25,18 +30,10 @@ class Choice(NamedTuple):
 
 
 class SlateChoice(NamedTuple):
-    arms: tuple[str, ...]  # from position 1 down
+    arms: tuple[str | None, ...]  # from position 1 down; None where limits leave one unfilled
     probabilities: tuple[float, ...]  # of each arm at its position: log them
     probability: float  # of the whole slate
     run_id: int
-
-
-def slot_name(*values: object) -> str:
-    """The slot of a composite key, from its columns' values in the order of the settings."""
-    if len(values) == 1:
-        return str(values[0])
-    parts = ("" if value is None else str(value) for value in values)
-    return "|".join(part.replace("\\", "\\\\").replace("|", "\\|") for part in parts)
 
 
 class Allocations:
@@ -73,22 +70,27 @@ class Allocations:
         eligible: Iterable[object] | None = None,
         repeats: Mapping[Any, int] | None = None,
     ) -> Choice | None:
-        """An arm for the slot's top position; None for an unknown slot, or no eligible arm.
+        """An arm for the slot's top position; None for an unknown slot, or to leave it unfilled.
 
         The same `key` gets the same arm. `repeats` counts this user's earlier views of each arm.
         """
-        publication, slot = self._refresher.publication, str(slot)
-        arms = publication.arms(slot)
-        if arms and eligible is not None:
-            arms = arms.among(_names(eligible))
-        if not arms:
+        publication, name = self._refresher.publication, str(slot)
+        if not (found := publication.slot(name)):
             return None
-        if repeats and (fatigue := publication.fatigue(slot)):
-            alone: dict[tuple[str, ...], float] = {(a,): share for a, share in arms.shares.items()}
-            rested = fatigue.applied(alone, arms.shares, _counts(repeats))
-            arms = Arms({arm: share for (arm,), share in rested.items()})
-        arm, probability = arms.pick(None if key is None else visitor(slot, key))
-        return Choice(arm, probability, publication.run_id)
+        allowed = None if eligible is None and time() < found.first_end else found.allowed(eligible)
+        if allowed is not None and not allowed:
+            return None
+        arms, seed = found.arms, None if key is None else visitor(name, key)
+        if repeats and (fatigue := publication.fatigue(found)):
+            shares = found.top_choices.shares(allowed) if allowed else arms.shares
+            alone: dict[Lineup, float] = {(arm,): share for arm, share in shares.items() if share}
+            rested = _rested(fatigue, alone, repeats)
+            arms, allowed = Arms({arm: share for (arm,), share in rested.items()}), None
+        if allowed:
+            arm, probability = found.top_choices.pick(allowed, seed)
+        else:
+            probability = arms.shares[arm := arms.pick(seed)]
+        return None if arm is None else _new(Choice, (arm, probability, publication.run_id))
 
     def choose_slate(
         self,
@@ -98,18 +100,29 @@ class Allocations:
         repeats: Mapping[Any, int] | None = None,
     ) -> SlateChoice | None:
         """As `choose`, for all positions at once, with no arm twice."""
-        publication, slot = self._refresher.publication, str(slot)
-        published = pages = publication.pages(slot)
-        names = None if eligible is None else _names(eligible)
-        if pages and names is not None:
-            pages = pages.among(names)
-        if not pages or not published:
+        publication, name = self._refresher.publication, str(slot)
+        if not (found := publication.slot(name)):
             return None
-        if repeats and (fatigue := publication.fatigue(slot)):
-            arms = [arm for arm in published.arms if names is None or arm in names]
-            pages = Pages(fatigue.applied(pages.weights, arms, _counts(repeats)))
-        seed = None if key is None else visitor(slot, key)
-        return SlateChoice(*pages.pick(seed), publication.run_id)
+        allowed = None if eligible is None and time() < found.first_end else found.allowed(eligible)
+        if allowed is not None and not allowed:
+            return None
+        seed = None if key is None else visitor(name, key)
+        if repeats and (fatigue := publication.fatigue(found)):
+            pages = found.slate_choices.pages(allowed) if allowed else found.pages
+            page = Pages(_rested(fatigue, pages.weights, repeats)).pick(seed)
+        else:
+            page = found.slate_choices.pick(allowed, seed) if allowed else found.pages.pick(seed)
+        arms, chances, probability = page
+        while arms[-1] is None:
+            if len(arms) == 1:
+                return None
+            arms, chances = arms[:-1], chances[:-1]
+        return _new(SlateChoice, (arms, chances, probability, publication.run_id))
+
+    @property
+    def publication(self) -> Publication:
+        """For the server and `show`."""
+        return self._refresher.publication
 
     @property
     def run_id(self) -> int:
@@ -140,14 +153,8 @@ class Allocations:
         self.close()
 
 
-def _names(eligible: Iterable[object]) -> Container[str]:
-    """Ids are text, so 7 names the arm "7". A set of text is used as it is, however large."""
-    if isinstance(eligible, str):
-        raise TypeError(f"eligible takes a collection of arms. Write {{{eligible!r}}} for one arm.")
-    if isinstance(eligible, set | frozenset) and isinstance(next(iter(eligible), ""), str):
-        return cast("Container[str]", eligible)
-    return set(map(str, eligible))
-
-
-def _counts(repeats: Mapping[Any, int]) -> Mapping[str, int]:
-    return {str(arm): count for arm, count in repeats.items()}
+def _rested(
+    fatigue: Fatigue, weights: Mapping[Lineup, float], repeats: Mapping[Any, int]
+) -> dict[Lineup, float]:
+    shown = {arm for lineup in weights for arm in lineup if arm is not None}
+    return fatigue.applied(weights, shown, {str(arm): count for arm, count in repeats.items()})

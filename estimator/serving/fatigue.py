@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from math import exp
 
 from estimator.limits import MAX_REPEAT
-
-Lineup = tuple[str, ...]
+from estimator.serving.picking import Lineup
 
 
 @dataclass(frozen=True)
@@ -32,11 +31,11 @@ class Fatigue:
             page = list(lineup)
             for place in range(len(page)):
                 arm = page[place]
-                if left[arm] == 1 or arm in self.floored:
+                if arm is None or left[arm] == 1 or arm in self.floored:
                     continue
                 taken = page[:place] + [other for other in page[place:] if self._limited(other)]
                 loss, rival = next((offer for offer in offers if offer[1] not in taken), (0, arm))
-                if -loss <= by_place[place] * left[arm]:
+                if -loss <= by_place[min(place, len(by_place) - 1)] * left[arm]:
                     continue
                 if rival not in page:
                     page[place] = rival
@@ -45,5 +44,5 @@ class Fatigue:
             result[tuple(page)] = result.get(tuple(page), 0) + weight
         return result
 
-    def _limited(self, arm: str) -> bool:
+    def _limited(self, arm: str | None) -> bool:
         return arm in self.floored or arm in self.capped

@@ -1,16 +1,21 @@
 """Where a client reads publications: the database, or the Parquet files beside a DuckDB one."""
 
-from collections.abc import Hashable
+import logging
+from collections.abc import Callable, Hashable
 from pathlib import Path
 from typing import Protocol
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from sqlalchemy import URL
 
 from estimator.errors import EstimatorError, UnavailableError
-from estimator.serving.publication import COLUMNS, Publication, has_slates
+from estimator.serving.publication import Publication
+from estimator.serving.rows import TABLES, columns_to_read
 from estimator.storage import QueryError, connect
+
+logger = logging.getLogger("estimator.serving")
 
 
 class Feed(Protocol):
@@ -29,20 +34,28 @@ class DatabaseFeed:
             with connect(self._url, self._schema) as database, database.transaction():
 
                 def rows(name: str) -> pa.Table:
-                    return database.arrow(database.core(name, *COLUMNS[name]).select())
+                    columns = columns_to_read(name, database.columns(name))
+                    return database.arrow(database.core(name, *columns).select())
 
-                version = tuple(database.rows("serving/live_run"))
+                run = tuple(database.rows("serving/live_run"))
+                views = dict(map(tuple, database.rows("serving/fallback_views", name=self._schema)))
+                version = run, all(views.values())
                 if version == known:
                     return None
-                rate = version[0].fatigue_rate if version else None
-                allocation = rows("allocation")
-                slates = rows("slates") if has_slates(allocation) else None
-                return Publication(version, allocation, slates, rows("posterior") if rate else None)
+                has_fallbacks = bool(views) and all(views.values())
+                tables = _tables(rows, has_fallbacks, bool(run and run[0].fatigue_rate))
         except QueryError as error:
             raise EstimatorError(
                 f"{error} Check that `estimator run` has published, and that this role may use the "
                 f'schema "{self._schema}" and select from allocation, slates, posterior and runs.'
             ) from None
+        publication = Publication(version, tables)
+        if views and not has_fallbacks and any("|" in slot for slot in publication.slots):
+            logger.warning(
+                "Unseen composite slots get no arm until this role may select from %s.",
+                " and ".join(views),
+            )
+        return publication
 
 
 class ParquetFeed:
@@ -53,33 +66,42 @@ class ParquetFeed:
 
     def read(self, known: Hashable) -> Publication | None:
         try:
-            files = (self._path(name) for name in COLUMNS if self._path(name).exists())
+            files = (self._path(name) for name in TABLES if self._path(name).exists())
             version = tuple((s.st_ino, s.st_mtime_ns, s.st_size) for s in map(Path.stat, files))
             if version == known:
                 return None
-            allocation = self._rows("allocation")
-            slates = self._rows("slates") if has_slates(allocation) else None
-            posterior = self._rows("posterior") if self._has_fatigue() else None
+            has_fallbacks = self._path("fallback_allocation").exists()
+            tables = _tables(self._rows, has_fallbacks, self._has_fatigue())
         except (OSError, pa.ArrowException) as error:
             raise EstimatorError(
                 f"Cannot read {self._folder}, which `estimator run` writes: {error}"
             ) from None
-        tables = (table for table in (allocation, slates, posterior) if table)
-        if len({table["run_id"][0].as_py() for table in tables}) > 1:
+        if len({table["run_id"][0].as_py() for table in tables.values() if table}) > 1:
             raise UnavailableError(
                 f"The files in {self._folder} come from different runs. If no run is replacing "
                 "them now, `estimator run` writes them again."
             )
-        return Publication(version, allocation, slates, posterior)
+        return Publication(version, tables)
 
     def _path(self, name: str) -> Path:
         return self._folder / f"{name}.parquet"
 
     def _rows(self, name: str) -> pa.Table:
         with pq.ParquetFile(self._path(name)) as file:
-            return file.read(COLUMNS[name])
+            return file.read(columns_to_read(name, file.schema_arrow.names))
 
     def _has_fatigue(self) -> bool:
         with pq.ParquetFile(self._path("posterior")) as file:
             first = next(file.iter_batches(1, columns=["fatigue_rate"]), None)
         return bool(first and first["fatigue_rate"][0].as_py())
+
+
+def _tables(
+    rows: Callable[[str], pa.Table], has_fallbacks: bool, has_fatigue: bool
+) -> dict[str, pa.Table]:
+    tables = {}
+    for kind in ("", "fallback_") if has_fallbacks else ("",):
+        tables[f"{kind}allocation"] = allocation = rows(f"{kind}allocation")
+        if allocation and pc.max(allocation["position"]).as_py() > 1:
+            tables[f"{kind}slates"] = rows(f"{kind}slates")
+    return tables | ({"posterior": rows("posterior")} if has_fatigue else {})

@@ -1,93 +1,77 @@
-"""One run's rows. They stay in Arrow, and a slot becomes Python objects when first asked for."""
+"""One run's rows, and which slot answers for a name."""
 
-from collections.abc import Hashable
-from itertools import groupby
-from typing import Any
+from collections.abc import Hashable, Mapping
+from functools import cached_property
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from estimator.errors import EstimatorError
+from estimator.keys import fallbacks_of
 from estimator.serving.fatigue import Fatigue
-from estimator.serving.slots import Arms, Pages
+from estimator.serving.names import respelled
+from estimator.serving.rows import Rows
+from estimator.serving.slot import KeptDraws, Slot
 
-COLUMNS = {
-    "allocation": ["run_id", "slot", "position", "arm", "share"],
-    "slates": ["run_id", "slot", "slate", "position", "arm", "share_from", "share_to"],
-    "posterior": ["run_id", "slot", "arm", "mean", "bid", "min_share", "max_share", "fatigue_rate"],
-}
-
-
-def has_slates(allocation: pa.Table) -> bool:
-    return bool((pc.max(allocation["position"]).as_py() or 0) > 1)
-
-
-class _BySlot:
-    def __init__(self, name: str, table: pa.Table) -> None:
-        if missing := [column for column in COLUMNS[name] if column not in table.column_names]:
-            raise EstimatorError(
-                f"The published {name} lacks {', '.join(missing)}. `estimator run` writes it whole."
-            )
-        slots = table["slot"].cast(pa.large_string()).combine_chunks().dictionary_encode()
-        order = pc.sort_indices(slots.indices)
-        self._table = table.drop_columns(["run_id", "slot"]).take(order)
-        ends = pc.run_end_encode(slots.indices.take(order)).run_ends.to_pylist()
-        spans = zip([0, *ends], ends, strict=False)
-        self.spans = dict(zip(slots.dictionary.to_pylist(), spans, strict=True))
-
-    def rows(self, slot: str, *columns: str) -> list[tuple[Any, ...]]:
-        """Sorted, so that the order of stored rows cannot change a choice."""
-        start, end = self.spans.get(slot, (0, 0))
-        part = self._table.slice(start, end - start)
-        return sorted(zip(*(part[column].to_pylist() for column in columns), strict=True))
+_UNSEEN_NAMES = 20_000  # for which the stand-in is remembered
+_LONGEST_NAME = 1_000
 
 
 class Publication:
     """Never changes, but for caches that any thread may fill, so readers need no lock."""
 
-    def __init__(
-        self,
-        version: Hashable,
-        allocation: pa.Table,
-        slates: pa.Table | None,
-        posterior: pa.Table | None,
-    ) -> None:
-        self._allocation = _BySlot("allocation", allocation)
-        self._slates = _BySlot("slates", slates) if slates else None
-        self._posterior = _BySlot("posterior", posterior) if posterior else None
-        self.version = version
+    def __init__(self, version: Hashable, tables: Mapping[str, pa.Table]) -> None:
+        self.version, allocation = version, tables["allocation"]
         self.run_id: int = allocation["run_id"][0].as_py() if allocation else 0
-        self.slots = self._allocation.spans.keys()
-        self._arms: dict[str, Arms] = {}
-        self._pages: dict[str, Pages] = {}
+        self.rows = {name: Rows(table) for name, table in tables.items() if table}
+        self.slots, self.fallbacks = (
+            (self.rows[name].spans if name in self.rows else {}).keys()
+            for name in ("allocation", "fallback_allocation")
+        )
+        self._kept = KeptDraws()
+        self._slots: dict[str, Slot] = {}
+        self._stand_ins: dict[str, Slot | None] = {}
         self._fatigue: dict[str, Fatigue] = {}
 
-    def arms(self, slot: str) -> Arms | None:
-        if slot not in self._arms and slot in self.slots:
-            rows = self._allocation.rows(slot, "position", "arm", "share")
-            self._arms[slot] = Arms(
-                {arm: share for at, arm, share in rows if at == 1 and share > 0}
-            )
-        return self._arms.get(slot)
+    def slot(self, name: str) -> Slot | None:
+        """The slot of that name, or else the fallback for the longest known start of it."""
+        if slot := self._slots.get(name) or self._stand_ins.get(name):
+            return slot
+        known = self._known(name) or next(filter(None, map(self._known, fallbacks_of(name))), None)
+        if known is None:
+            return None
+        slot = self._slots[known] = self._slots.get(known) or self.read(known)
+        if known != name and len(name) < _LONGEST_NAME:
+            if len(self._stand_ins) >= _UNSEEN_NAMES:
+                self._stand_ins.clear()
+            self._stand_ins[name] = slot
+        return slot
 
-    def pages(self, slot: str) -> Pages | None:
-        if slot not in self._pages and (arms := self.arms(slot)):
-            weights: dict[tuple[str, ...], float] = {}
-            if self._slates:
-                rows = self._slates.rows(slot, "share_from", "share_to", "position", "arm")
-                for (start, end), places in groupby(rows, key=lambda row: row[:2]):
-                    weights[tuple(row[3] for row in places)] = end - start
-            self._pages[slot] = Pages(weights or {(a,): share for a, share in arms.shares.items()})
-        return self._pages.get(slot)
+    def read(self, name: str) -> Slot:
+        kind = "" if name in self.slots else "fallback_"
+        return Slot(
+            name, self.rows[f"{kind}allocation"], self.rows.get(f"{kind}slates"), self._kept
+        )
 
-    def fatigue(self, slot: str) -> Fatigue | None:
-        if slot not in self._fatigue and self._posterior:
+    def fatigue(self, slot: Slot) -> Fatigue | None:
+        if slot.name not in self._fatigue and "posterior" in self.rows and slot.name in self.slots:
             columns = ("arm", "mean", "bid", "min_share", "max_share", "fatigue_rate")
-            rows = self._posterior.rows(slot, *columns)
-            self._fatigue[slot] = Fatigue(
-                rate=rows[0][5] or 0.0,
-                worth={arm: mean * (1 if bid is None else bid) for arm, mean, bid, *_ in rows},
-                floored={row[0] for row in rows if row[3]},
-                capped={row[0] for row in rows if row[4] is not None and row[4] < 1},
-            )
-        return self._fatigue.get(slot)
+            if rows := self.rows["posterior"].of(slot.name, *columns):
+                caps = self.rows["allocation"].of(slot.name, "arm", "max_share")  # budgets' too
+                caps += [(row[0], row[4]) for row in rows]
+                self._fatigue[slot.name] = Fatigue(
+                    rate=rows[0][5] or 0.0,
+                    worth={arm: mean * (1 if bid is None else bid) for arm, mean, bid, *_ in rows},
+                    floored={row[0] for row in rows if row[3]},
+                    capped={arm for arm, cap in caps if cap is not None and cap < 1},
+                )
+        return self._fatigue.get(slot.name)
+
+    def _known(self, name: str) -> str | None:
+        if name in self.slots or name in self.fallbacks:
+            return name
+        name = respelled(name)
+        return name if name in self.slots or name in self.fallbacks else self._respelled.get(name)
+
+    @cached_property
+    def _respelled(self) -> dict[str, str]:
+        names = sorted([*self.slots, *self.fallbacks])
+        return {plain: name for name in names if (plain := respelled(name)) != name}

@@ -5,15 +5,13 @@ import sys
 from collections import Counter
 
 import pytest
-from scipy import stats
 
 from estimator.serving import Allocations, slot_name
-from estimator.serving.slots import Arms, visitor
+from estimator.serving.picking import Arms, visitor
 from tests.project import hour
 from tests.serving.published import TEXTBOOK, assert_follows, shares
 
 MILLION = range(1_000_000)
-SOME = range(50_000)
 
 
 @pytest.fixture
@@ -48,27 +46,6 @@ def test_a_million_slates_follow_each_position(serve, duckdb_project, keyed):
         assert_follows(seen, published)
 
 
-@pytest.mark.parametrize("keyed", [False, True])
-def test_eligible_arms_share_the_traffic_in_proportion(serve, duckdb_project, keyed):
-    client, published = serve(), shares(duckdb_project)
-    expected = {arm: published[arm] / (published["b"] + published["d"]) for arm in "bd"}
-    choices = [client.choose("home", i if keyed else None, ["b", "d", "unknown"]) for i in SOME]
-    assert_follows((choice.arm for choice in choices), expected)
-    assert {choice.arm: choice.probability for choice in choices} == pytest.approx(expected)
-
-
-@pytest.mark.parametrize("eligible", [{"b", "c", "d", "e"}, {"a", "e"}, {"e"}])
-def test_eligible_slates_are_full_and_report_what_holds(serve, eligible):
-    client = serve(positions=3)
-    slates = [client.choose_slate("home", eligible=eligible) for _ in range(10_000)]
-    assert {len(set(slate.arms) & eligible) for slate in slates} == {min(3, len(eligible))}
-    for slate, count in Counter(slates).items():
-        assert stats.binomtest(count, len(slates), min(slate.probability, 1)).pvalue > 1e-4
-        for place, (arm, chance) in enumerate(zip(slate.arms, slate.probabilities, strict=True)):
-            seen = sum(other.arms[place] == arm for other in slates)
-            assert seen / len(slates) == pytest.approx(chance, abs=0.02)
-
-
 @pytest.mark.parametrize("positions", [1, 2])
 def test_nothing_to_choose_is_none(serve, positions):
     client = serve(positions)
@@ -86,7 +63,8 @@ def test_a_key_gets_the_same_arm_in_another_process_which_loads_nothing_heavy(se
     script = (
         "import sys; from estimator.serving import Allocations; client = Allocations.load();"
         "print(*(client.choose('home', f'ü{i}').arm for i in range(200)));"
-        "assert not {'airflow', 'numba', 'matplotlib', 'scipy', 'pandas'} & set(sys.modules)"
+        "client.choose('home', 1, {'a', 'b'}); client.choose_slate('home', 1, {'a', 'b'});"
+        "assert not {'airflow', 'numba', 'matplotlib', 'scipy', 'pandas', 'starlette'} & set(sys.modules)"
     )
     environment = os.environ | {"PYTHONHASHSEED": "5"}
     other = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, env=environment)
@@ -102,7 +80,7 @@ def test_a_key_is_independent_across_slots(serve, duckdb_project):
 def test_few_keys_move_when_shares_move_a_little():
     def assigned(weights):
         arms = Arms(weights)
-        return [arms.pick(visitor("home", key))[0] for key in range(20_000)]
+        return [arms.pick(visitor("home", key)) for key in range(20_000)]
 
     even = {f"arm{i}": 0.05 for i in range(20)}
     before = assigned(even)
