@@ -65,7 +65,7 @@ def imports(file):
 
 def test_the_dependencies_are_what_the_code_imports():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    names = ("airflow", "excel", "postgres", "trino")
+    names = ("airflow", "excel", "postgres", "serve", "trino")
     extras = [project["optional-dependencies"][name] for name in names]
     declared = {
         re.match(r"[\w-]+", requirement)[0]
@@ -76,8 +76,8 @@ def test_the_dependencies_are_what_the_code_imports():
     modules -= {"estimator", "airflow", *sys.stdlib_module_names}
     distributions = packages_distributions()
     imported = {distributions[module][0].lower().replace("_", "-") for module in modules}
-    # SQLAlchemy loads the drivers, and zoneinfo the zones.
-    drivers = {"duckdb", "duckdb-sqlalchemy", "psycopg", "trino"}
+    # SQLAlchemy loads the drivers, uvicorn its parser and its loop, and zoneinfo the zones.
+    drivers = {"duckdb", "duckdb-sqlalchemy", "httptools", "psycopg", "trino", "uvloop"}
     assert declared == imported | drivers | {"tzdata", "apache-airflow"}
 
 

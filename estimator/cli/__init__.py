@@ -13,6 +13,7 @@ COMMANDS = {
     "init": "Look at a file or table and write estimator.toml.",
     "run": "Do all that is due: roll up, learn, update, draw, publish.",
     "show": "Print a table, by default the allocation.",
+    "serve": "Answer requests for arms over HTTP.",
     "status": "Show freshness, the last runs and the checks.",
     "explain": "Say why an arm has its share.",
     "evaluate": "Estimate the lift over an even split.",

@@ -1,0 +1,1 @@
+"""`estimator serve`: the client over HTTP. It needs the extra `serve`."""
