@@ -25,7 +25,8 @@ def believe(
     mean /= columns["prior_gamma"] + state["gamma"]
 
     doubt = pooled.own_doubt + pooled.shared_doubt
-    drift = float(arms_variance(layout, parameters.drifts))  # which is in that doubt already
+    drift = sum(parameters.drifts[f.name] for f in (layout.pair, *layout.factors) if f.ranks)
+    # That much is in the doubt already.
     swings = _HEAVY_TAILS * (parameters.luck + sum(parameters.drifts.values())) - drift
     distribution = _beta if bounded else _gamma
     posterior = distribution(mean, doubt)

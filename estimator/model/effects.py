@@ -17,7 +17,8 @@ from estimator.arrays import Floats, Ints
 from estimator.model.factors import Factor, Layout
 
 _TOLERANCE = 1e-4  # of the squared error of all effects, in their own standard deviations
-_MOST_ITERATIONS = 50
+STATS=[0]
+_MOST_ITERATIONS = 150
 
 
 class Term(NamedTuple):
@@ -49,6 +50,10 @@ class Effects:
         )
         self._pivots = self._diagonal.copy()
         self._links: list[_Link] = []
+        self._design = None
+        if any(layout.traits):
+            self._design = _design(terms, self._parts)
+            self._transposed, self._precision = self._design.T, precision
         self._remaining = left = [term.loading for term in terms]
         for i, j in combinations(range(len(terms)), 2):
             finer, parent = self._factors[i], layout.parents(self._factors[i], self._factors[j])
@@ -132,6 +137,8 @@ class Effects:
         return self._factors[link.finer].sum(weights * self._factors[link.coarser].spread(values))
 
     def _pushed(self, way: Floats) -> Floats:
+        if self._design is not None:
+            return way + self._transposed @ (self._precision * (self._design @ way))
         result = self._diagonal * way
         for link in self._links:
             result[self._parts[link.finer]] += self._downward(link, link.coupling, way)
@@ -139,6 +146,9 @@ class Effects:
         return result
 
     def _roughly_solved(self, rest: Floats) -> Floats:
+        if self._design is not None:
+            STATS[0]+=1
+            return rest / self._diagonal
         result = rest.copy()
         for link in self._links:
             result[self._parts[link.coarser]] -= self._upward(link, link.slope, result)
@@ -146,3 +156,12 @@ class Effects:
         for link in reversed(self._links):
             result[self._parts[link.finer]] -= self._downward(link, link.slope, result)
         return result
+
+
+def _design(terms: Sequence[Term], parts: Sequence[slice]) -> "csr_array":
+    from scipy.sparse import csr_array
+
+    columns = np.column_stack([t.factor.key + at.start for t, at in zip(terms, parts, strict=True)])
+    loadings = np.column_stack([term.loading for term in terms]).ravel()
+    ends = np.arange(len(columns) + 1) * len(terms)
+    return csr_array((loadings, columns.ravel(), ends), (len(columns), parts[-1].stop))

@@ -7,9 +7,12 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from estimator.arrays import Bools, Floats, Ints
-from estimator.model.traits import NO_TRAITS, Traits
+from estimator.model.traits import NO_TRAITS, Traits, dense
 
 Array = TypeVar("Array", Floats, Ints, Bools)
+
+# How a factor's name starts, before that of its trait.
+SUITS, ARM_TRAIT, SLOT_TRAIT = "arm×", "arm:", "slot:"
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,30 +79,56 @@ class _EachPair(Factor):
 class Layout:
     """The pairs in play, ordered by slot and then arm, and their factors from fine to coarse.
 
-    `copy` numbers bandits that share nothing, so that learning can try many parameters at once.
+    `factors` move from period to period. `pooled` adds those that stand still: what each trait is
+    worth by itself. `copy` numbers bandits that share nothing, so that learning can try many
+    parameters at once.
     """
 
     def __init__(
-        self, slot: Ints, arm: Ints, copy: Ints | None = None, traits: Traits = NO_TRAITS
+        self, slot: Ints, arm: Ints, copy: Ints | None = None, *, traits: Traits = NO_TRAITS
     ) -> None:
         self.traits = traits
         self.pair: Factor = _EachPair("pair", np.arange(len(slot)), ranks=True)
         self.arm = Factor("arm", arm, ranks=True)
         self.slot = Factor("slot", slot, ranks=False)
         self.level = Factor("level", np.zeros_like(slot) if copy is None else copy, ranks=False)
-        self.factors = (self.arm, self.slot, self.level)
         self._parents: dict[tuple[str, str], Ints | None] = {}
 
     def __len__(self) -> int:
         return len(self.slot.key)
 
+    @cached_property
+    def factors(self) -> tuple[Factor, ...]:
+        slot, arm = self.slot.key, self.arm.key
+        suits = [
+            Factor(SUITS + name, dense(arm * (codes.max(initial=0) + 1) + codes[slot]), ranks=True)
+            for name, codes in self.traits.slot.items()
+        ]
+        return *_finest_first(suits), self.arm, self.slot, self.level
+
+    @cached_property
+    def pooled(self) -> tuple[Factor, ...]:
+        of_arms, of_slots = (
+            _finest_first(
+                [Factor(prefix + name, codes[of.key], of.ranks) for name, codes in traits.items()]
+            )
+            for prefix, of, traits in (
+                (ARM_TRAIT, self.arm, self.traits.arm),
+                (SLOT_TRAIT, self.slot, self.traits.slot),
+            )
+        )
+        return *self.factors[:-2], *of_arms, self.slot, *of_slots, self.level
+
     def with_traits(self, traits: Traits) -> "Layout":
         return Layout(self.slot.key, self.arm.key, traits=traits)
 
     def copies(self, count: int) -> "Layout":
-        copy = np.arange(count).repeat(len(self))
-        slot, arm = (np.tile(f.key, count) + copy * f.size for f in (self.slot, self.arm))
-        return Layout(slot, arm, copy)
+        def tiled(codes: Ints) -> Ints:
+            return (codes + (codes.max() + 1) * np.arange(count)[:, None]).ravel()
+
+        traits = Traits(*({name: tiled(x) for name, x in side.items()} for side in self.traits))
+        slot, arm, copy = (tiled(factor.key) for factor in (self.slot, self.arm, self.level))
+        return Layout(slot, arm, copy, traits=traits)
 
     def parents(self, finer: Factor, coarser: Factor) -> Ints | None:
         """The coarser group that holds each finer one, or None if the two factors cross."""
@@ -109,3 +138,7 @@ class Layout:
             nested = np.array_equal(parents[finer.key], coarser.key)
             self._parents[names] = parents if nested else None
         return self._parents[names]
+
+
+def _finest_first(factors: list[Factor]) -> list[Factor]:
+    return sorted(factors, key=lambda factor: -factor.size)

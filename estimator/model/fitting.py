@@ -1,6 +1,7 @@
 """Learning how CTRs differ and move, by stepping the model through the sample."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import TypeVar
 from datetime import timedelta
 
 import numpy as np
@@ -9,7 +10,8 @@ from msgspec.structs import replace
 from estimator.arrays import Floats, Ints
 from estimator.model import tracking, trends
 from estimator.model.climbing import climb
-from estimator.model.factors import Layout
+from estimator.model.components import variance_components
+from estimator.model.factors import ARM_TRAIT, SLOT_TRAIT, SUITS, Layout
 from estimator.model.interface import Counts, Sample, State, recur
 from estimator.model.parameters import Parameters
 from estimator.model.pooling import Evidence, Variances, arms_variance, pool, rough_prior
@@ -18,10 +20,13 @@ from estimator.model.sample import Grid, grid_of
 from estimator.model.surprises import Kind
 
 Step = Callable[[State, Counts, Parameters], State]
+Rate = TypeVar("Rate", float, Floats)
 
 # The deviations of the logs of variances about the first guess. How far arms differ is much the
 # same everywhere, and how fast they change is not.
 _VARIANCE_DOUBT, _DRIFT_DOUBT = 1.2, 2.5
+# Traits may mean nothing, so they start small, and may then grow or shrink far.
+_TRAIT_VARIANCE, _TRAIT_DOUBT = 0.01, 2.5
 _GUESSED_SURPRISES = 4  # what the first guess at `lasting` counts for
 
 
@@ -38,14 +43,32 @@ def first_guess(parameters: Parameters, period: timedelta, discount: float | Non
     )
 
 
+def suited(parameters: Parameters, layout: Layout) -> Parameters:
+    """With a figure for each of the layout's factors, and for no other."""
+    names = ["pair", *(factor.name for factor in layout.pooled[:-1])]
+    if parameters.variances.keys() == set(names):
+        return parameters
+    variances = {name: parameters.variances.get(name, _TRAIT_VARIANCE) for name in names}
+    if any(name not in parameters.variances for name in names):
+        variances["pair"] = _TRAIT_VARIANCE
+    # The update does not read the list of arms, so their features are part of their quality there.
+    lacking = parameters.variances.keys() - names
+    variances["arm"] += sum(parameters.variances[x] for x in lacking if x.startswith(ARM_TRAIT))
+    drifts = {f.name: parameters.drifts.get(f.name, 0.0) for f in (layout.pair, *layout.factors)}
+    return replace(parameters, variances=variances, drifts=drifts)
+
+
 def fit(
     step: Step, sample: Sample, previous: Parameters, guess: Parameters, cycle: int
 ) -> Parameters:
-    layout, parameters = sample.layout, previous
+    layout = sample.layout
+    parameters, guess = suited(previous, layout), suited(guess, layout)
     # A factor whose groups are single pairs, or the whole, cannot be told from those.
-    moving = ["pair", *(f.name for f in layout.factors[:-1] if 1 < f.size < len(layout))]
-    first = {name: guess.variances[name] for name in moving}
-    first["pair"] += guess.variances["arm"] * ("arm" not in moving)
+    told = ["pair", *(f.name for f in layout.pooled[:-1] if 1 < f.size < len(layout))]
+    first = {name: guess.variances[name] for name in told}
+    first["pair"] += guess.variances["arm"] * ("arm" not in told)
+    guess = replace(guess, variances=guess.variances | {"arm": 0.0})
+    moving = [name for name in ("pair", "arm", "slot") if name in told]
     for _ in range(1 if previous.learned_from else 2):  # a first guess sets too much aside
         state, grid, parameters = _screened(step, sample, parameters, guess.lasting)
         ages, turnover = _ages(layout, grid)
@@ -55,16 +78,24 @@ def fit(
         waves = trends.fit_cycle(grid._replace(views=grid.views * np.exp(known)), cycle)
         known += trends.by_time(waves, grid.period, cycle)[:, None]
         parameters = replace(parameters, turnover=turnover, cycle=waves, ageing=ageing)
-        found = climb(
-            _spread_scorer(state, parameters, guess), parameters.variances, first, _VARIANCE_DOUBT
-        )
-        parameters = replace(parameters, variances=guess.variances | {"arm": 0.0} | found)
+        views = state["effective_gamma"] * np.exp(trends.by_age(ageing, state["age"]))
+        evidence = Evidence(state["alpha"], views, tracking.loadings_of(state))
+        if any(layout.traits):
+            found = variance_components(layout, evidence, parameters.variances, first, _TRAIT_DOUBT)
+        else:
+            score = _spread_scorer(layout, evidence, guess)
+            found = climb(score, parameters.variances, first, _VARIANCE_DOUBT)
+        parameters = replace(parameters, variances=guess.variances | found)
 
         score = _drift_scorer(layout, grid._replace(views=grid.views * np.exp(known)), parameters)
         start = parameters.drifts | {"luck": parameters.luck}
         names = {name: guess.drifts[name] for name in (*moving, "level")} | {"luck": guess.luck}
-        found = dict.fromkeys(guess.drifts, 0.0) | climb(score, start, names, _DRIFT_DOUBT)
-        parameters = replace(parameters, luck=found.pop("luck"), drifts=found)
+        if suits := [name for name in told if name.startswith(SUITS)]:
+            names[SUITS] = guess.drifts["pair"]
+            start[SUITS] = sum(parameters.drifts[name] for name in suits)
+        found = climb(score, start, names, _DRIFT_DOUBT)
+        drifts = _by_factor(found, parameters)
+        parameters = replace(parameters, luck=found["luck"], drifts=drifts)
         if grid.views.sum() > 0.99 * grid_of(sample).views.sum() and not parameters.ageing:
             break
     return parameters
@@ -110,15 +141,13 @@ def _ages(layout: Layout, grid: Grid) -> tuple[Ints, float]:
 
 
 def _spread_scorer(
-    state: State, parameters: Parameters, guess: Parameters
+    layout: Layout, one: Evidence, guess: Parameters
 ) -> Callable[[dict[str, Floats]], Floats]:
-    views = state["effective_gamma"] * np.exp(trends.by_age(parameters.ageing, state["age"]))
-
     def score(candidates: dict[str, Floats]) -> Floats:
-        many, values, count = _copies(state.layout, candidates)
-        loadings = [np.tile(loading, count) for loading in tracking.loadings_of(state)]
-        evidence = Evidence(np.tile(state["alpha"], count), np.tile(views, count), loadings)
-        variances: Variances = {"arm": 0.0, "slot": guess.variances["slot"], **values}
+        many, values, count = _copies(layout, candidates)
+        loadings = [np.tile(loading, count) for loading in one.loadings]
+        evidence = Evidence(np.tile(one.clicks, count), np.tile(one.views, count), loadings)
+        variances: Variances = {**guess.variances, **values}
         likelihood = pool(many, evidence, variances, score=True).log_likelihood
         assert likelihood is not None
         return many.level.sum(likelihood)
@@ -135,12 +164,12 @@ def _drift_scorer(
 
     def score(candidates: dict[str, Floats]) -> Floats:
         many, values, count = _copies(layout, candidates)
-        state, total = State(many), np.zeros(len(many))
+        state, total, drifts = State(many), np.zeros(len(many)), _by_factor(values, parameters)
         for gap, *counts in zip(gaps, grid.clicks, grid.views, strict=True):
             clicks, views = (np.tile(each, count) for each in counts)
             evidence = state["alpha"], state["effective_gamma"]
             prior = tracking.Prior(rough_prior(many, *evidence, parameters.variances)[1], strength)
-            drift = {name: values.get(name, 0.0) * gap for name in parameters.drifts}
+            drift = {name: rate * gap for name, rate in drifts.items()}
             ahead = tracking.forecast(state, prior, drift)
             moved = tracking.absorb(state, ahead, clicks, views, values["luck"], score=True)
             assert moved.log_likelihood is not None
@@ -149,6 +178,13 @@ def _drift_scorer(
         return many.level.sum(total)
 
     return score
+
+
+def _by_factor(drifts: Mapping[str, Rate], parameters: Parameters) -> dict[str, Rate | float]:
+    """How arms suit the parts of slots has one drift, which they share by how much each matters."""
+    suits = {k: v for k, v in parameters.variances.items() if k.startswith(SUITS)}
+    shared = {k: drifts.get(SUITS, 0.0) * v / sum(suits.values()) for k, v in suits.items()}
+    return {name: drifts.get(name, 0.0) for name in parameters.drifts} | shared
 
 
 def _copies(layout: Layout, candidates: dict[str, Floats]) -> tuple[Layout, dict[str, Floats], int]:

@@ -34,6 +34,7 @@ class Learned:
 
     def step(self, state: State, counts: Counts, parameters: Parameters) -> State:
         fixed, ones = self.settings.fixed_discount(self.period), np.ones(len(state.layout))
+        parameters = fitting.suited(parameters, state.layout)
         clicks, views = counts.clicks, counts.effective_views
         if not (counts.views.any() or views.any() or clicks.any()):
             return self._idle(state, counts.period)
@@ -78,6 +79,7 @@ class Learned:
 
     def predict(self, state: State, arms: Arms, parameters: Parameters) -> Beliefs:
         fixed, layout = self.settings.fixed_discount(self.period), state.layout
+        parameters = fitting.suited(parameters, layout)
         if fixed is not None:
             state = self._idle(state, arms.period - 1) | {"discount": np.full(len(layout), fixed)}
         state, gap, freshness = self._brought_to(state, arms.period, parameters)

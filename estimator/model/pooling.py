@@ -16,7 +16,7 @@ from estimator.model.factors import Layout
 from estimator.model.readings import FAINT, left_out, reading
 
 _FIRST_CTR = 0.01  # before any data; it counts for ten views
-_LEVEL_VARIANCE = 1.0  # about the overall CTR, which is the leaders' and not a typical arm's
+LEVEL_VARIANCE = 1.0  # about the overall CTR, which is the leaders' and not a typical arm's
 _ODD = 3.0  # a pair further than this many deviations from its prior is pooled less
 
 Variances = Mapping[str, float | Floats]  # of log CTR, under each factor's name and "pair"
@@ -44,7 +44,7 @@ class Pooled(NamedTuple):
 
 def arms_variance(layout: Layout, variances: Variances) -> float | Floats:
     """How far the arms of one slot differ."""
-    return sum((variances[f.name] for f in layout.factors if f.ranks), variances["pair"])
+    return sum((variances[f.name] for f in layout.pooled if f.ranks), variances["pair"])
 
 
 def rough_prior(
@@ -52,9 +52,9 @@ def rough_prior(
 ) -> tuple[Floats, Floats]:
     """The CTR of the slot's typical arm, and of this one, in one pass from coarse to fine."""
     clicks = clicks * (views > 0)
-    rate = typical = _overall_rate(layout, clicks, views)
+    rate = typical = overall_rate(layout, clicks, views)
     unexplained = arms_variance(layout, variances)
-    for factor in reversed(layout.factors[:-1]):
+    for factor in reversed(layout.pooled[:-1]):
         if factor.ranks:
             unexplained = unexplained - variances[factor.name]
         # Each pair counts about once, or the rate would be that of the pair shown most.
@@ -71,18 +71,21 @@ def pool(
     clicks, views = evidence.clicks * (evidence.views > 0), evidence.views
     ones, slot, stale = np.ones(len(layout)), layout.slot, evidence.staleness
     terms, moves = list[Term](), list[int]()
-    for factor, loading in zip(layout.factors, evidence.loadings, strict=True):
-        if not factor.ranks:
+    loadings = dict(zip(layout.factors, evidence.loadings, strict=True))
+    for factor in layout.pooled:
+        if (loading := loadings.get(factor)) is None:
+            pass
+        elif not factor.ranks:
             # What all of a slot's evidence has missed alike cannot reorder it.
             freshness = clicks / (1 + clicks * loading**2) ** 2 + FAINT
             stale = stale + (loading - slot.spread(slot.mean(loading, freshness))) ** 2
         elif loading.any():
             moves.append(len(terms))
             terms.append(Term(factor, -loading))
-        variance = _LEVEL_VARIANCE if factor is layout.level else variances[factor.name]
+        variance = LEVEL_VARIANCE if factor is layout.level else variances[factor.name]
         terms.append(Term(factor, ones * np.sqrt(variance)))
 
-    base = np.log(_overall_rate(layout, clicks, views))
+    base = np.log(overall_rate(layout, clicks, views))
     expected = np.log(rough_prior(layout, clicks, views, variances)[1])
     own, solved, oddness = variances["pair"], None, np.zeros(1)
     for _ in range(2):
@@ -116,6 +119,6 @@ def pool(
     )
 
 
-def _overall_rate(layout: Layout, clicks: Floats, views: Floats) -> Floats:
+def overall_rate(layout: Layout, clicks: Floats, views: Floats) -> Floats:
     level = layout.level
     return level.spread((level.sum(clicks) + 10 * _FIRST_CTR) / (level.sum(views) + 10))

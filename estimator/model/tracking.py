@@ -56,6 +56,9 @@ def forecast(
     known, own, loadings = views > 0, drift["pair"], []
     traffic = held * (state["counted_views"] + 0.1)
     for factor, old in zip(state.layout.factors, loadings_of(state), strict=True):
+        if not (np.any(drift[factor.name]) or old.any()):
+            loadings.append(old)
+            continue
         # Old and new doubt merge into one, which is exact for the group's busiest pairs. What does
         # not fit another pair becomes its own.
         new, square = np.minimum(drift[factor.name], _MOST_DRIFT) * known, old**2

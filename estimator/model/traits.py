@@ -26,4 +26,6 @@ NO_TRAITS = Traits()
 
 
 def dense(codes: Ints) -> Ints:
-    return np.unique(codes, return_inverse=True)[1]
+    if codes.max(initial=0) > 4 * len(codes):
+        return np.unique(codes, return_inverse=True)[1]
+    return np.asarray(np.cumsum(np.bincount(codes) > 0)[codes] - 1)  # with no sort

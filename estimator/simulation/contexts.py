@@ -40,7 +40,7 @@ def audiences(rng: Generator, size: Size, *, suiting: float = 1, drifting: bool 
 
 
 def attributes(rng: Generator, size: Size) -> World:
-    """As `churn`, where an arm's advertiser and category explain half of the variance in quality."""
+    """As `churn`, where advertiser and category explain half of the variance in quality."""
     live = worlds.flights(rng, size, 3 * 24, 11 * 24)[0]
     arms, variance = live.shape[1], ARM_SD**2 + FIT_SD**2
     features = {name: rng.integers(values, size=arms) for name, values in _FEATURES.items()}
