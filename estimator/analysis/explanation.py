@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from sqlalchemy import select
 
 from estimator.analysis.names import only_slot, require_slots, unknown
+from estimator.analysis.reasons import reasons
 from estimator.analysis.standing import Standing, read_standing, slot_beliefs
 from estimator.analysis.steps import Step, steps_of
 from estimator.errors import EstimatorError
@@ -69,7 +70,7 @@ def explain_in(db: Database, settings: Settings, slot: str | None, arm: str | No
         changes = [f"The arm is new since run {runs[1].run_id}."]
     else:
         changes = [f"The history of run {runs[1].run_id} was pruned, so nothing can be compared."]
-    changes = [*_surprises(db, now, settings), *changes]
+    changes = [*_surprises(db, now, settings), *changes, *reasons(db, settings, now)]
     comments = db.rows("analysis/column_comments", schema_name=db.schema_name, table="posterior")
     steps = steps_of(now, before, settings, {row.name: row.comment for row in comments})
     return Explanation(_summary(now, settings), steps, changes)
@@ -93,7 +94,7 @@ def _surprises(db: Database, now: Standing, settings: Settings) -> Iterator[str]
 
 
 def _summary(now: Standing, settings: Settings) -> str:
-    belief, rewards = now.belief, settings.model.takes_rewards
+    belief, rewards = now.belief, settings.sums_rewards
     name = f'Arm "{belief["arm"]}" in slot "{belief["slot"]}"'
     run = f"run {now.run.run_id}"
     if now.run.as_of:
@@ -121,7 +122,7 @@ def _summary(now: Standing, settings: Settings) -> str:
 
 
 def _changes(now: Standing, before: Standing, settings: Settings) -> Iterator[str]:
-    rewards, old, new = settings.model.takes_rewards, before.belief, now.belief
+    rewards, old, new = settings.sums_rewards, before.belief, now.belief
     yield (
         f"Since run {before.run.run_id}, the share {_moved(old['share'], new['share'], False)}, "
         f"the mean {_moved(old['mean'], new['mean'], rewards)}, and the chance of being best "

@@ -47,7 +47,7 @@ def _figures(arm: Standing, settings: Settings, comments: Mapping[str, str]) -> 
     def columns(step: str, *names: str) -> list[Figure]:
         return [(step, name, belief[name], comments[name] or "") for name in names]
 
-    earned = "Rewards" if settings.model.takes_rewards else "Clicks"
+    earned = "Rewards" if settings.sums_rewards else "Clicks"
     yield "counts", "views", arm.views, "Views in all periods so far."
     yield "counts", "clicks", arm.clicks, f"{earned} in all periods so far."
     yield "counts", "raw_rate", _ratio(arm.clicks, arm.views), "clicks / views."

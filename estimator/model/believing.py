@@ -46,7 +46,10 @@ def believe(
     doubted = state["streak"] * ((kind == Kind.DOUBTED) & (state["pair_silence"] == 0))
     settled = 1 - doubt / float(arms_variance(layout, parameters.variances))
     trial, silent = exploring.trial(layout, live, settled), kind == Kind.SILENT
-    return Beliefs(posterior, coming, sampled, explore, columns | drawn, silent, doubted, trial)
+    columns |= drawn
+    return Beliefs(
+        posterior, coming, sampled, explore, columns, silent, doubted, trial, pooled.worths
+    )
 
 
 def _columns(state: State, pooled: Pooled, parameters: Parameters) -> dict[str, Floats]:

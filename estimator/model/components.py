@@ -10,10 +10,11 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
 from estimator.arrays import Floats
-from estimator.model.factors import Layout
+from estimator.model.factors import ARM_TRAIT, SUITS, Layout
 from estimator.model.pooling import LEVEL_VARIANCE, Evidence, overall_rate, rough_prior
 from estimator.model.readings import reading
 
+_KINDRED_DOUBT = 2.2  # of the log of what a kind of factor is worth at all: perhaps nothing
 _MOST_ROUNDS = 12
 _SETTLED = 0.05  # a step in the logs of the variances
 
@@ -39,6 +40,7 @@ def variance_components(
 
     base = np.log(overall_rate(layout, evidence.clicks, evidence.views))[seen]
     expected = np.log(rough_prior(layout, evidence.clicks, evidence.views, start)[1] * ones)[seen]
+    prior = np.linalg.inv(_prior_covariance(list(guess), doubt))
     centre, point = np.log([[guess[name], start[name] or guess[name]] for name in guess]).T
     for _ in range(_MOST_ROUNDS):
         variances = np.exp(point)
@@ -51,15 +53,17 @@ def variance_components(
         expected += np.clip(base + distance - left - expected, -1, 1)
         effects = variances[:, None] * (shapes @ pull)
         slope = (effects @ pull - variances * np.tensordot(shapes, inverse)) / 2
-        slope -= (point - centre) / doubt**2
-        step = _newton(slope, effects @ inverse @ effects.T / 2, doubt)
-        point += step
+        slope -= prior @ (point - centre)
+        # Damped, since the likelihood of a variance is flat near 0.
+        bend = effects @ inverse @ effects.T / 2 + prior + np.diag(np.abs(slope))
+        point += (step := np.linalg.solve(bend, slope))
         if np.abs(step).max() < _SETTLED:
             break
     return {name: float(f"{x:.3g}") for name, x in zip(guess, np.exp(point), strict=True)}
 
 
-def _newton(slope: Floats, information: Floats, doubt: float) -> Floats:
-    """Damped, since a variance that is near 0 has a flat likelihood."""
-    bend = information + np.diag(doubt**-2 + np.abs(slope))
-    return np.asarray(np.linalg.solve(bend, slope))
+def _prior_covariance(names: list[str], doubt: float) -> Floats:
+    """Where one part of the slots matters, the next is likelier to; and so for arms' traits."""
+    kinds = [("pair", SUITS), (ARM_TRAIT,), ("slot",)]
+    kin = np.array([[name.startswith(starts) for name in names] for starts in kinds])
+    return np.asarray(doubt**2 * np.eye(len(names)) + _KINDRED_DOUBT**2 * (kin.T @ kin))

@@ -5,20 +5,25 @@
 Effects are eliminated from the finest factor to the coarsest. That is an exact Cholesky
 factorisation where factors nest, and a close one where they cross, as slots and arms do. It gives
 the doubt that remains, and a preconditioner under which the exact means take a few iterations.
+Where many factors cross, as traits do, it is no better a preconditioner than the diagonal.
 """
 
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import accumulate, combinations, pairwise
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from estimator.arrays import Floats, Ints
 from estimator.model.factors import Factor, Layout
 
+if TYPE_CHECKING:
+    from scipy.sparse import csc_array, csr_array
+
 _TOLERANCE = 1e-4  # of the squared error of all effects, in their own standard deviations
-STATS=[0]
 _MOST_ITERATIONS = 150
+_FEW_TERMS = 4
 
 
 class Term(NamedTuple):
@@ -43,28 +48,29 @@ class Effects:
         """`precision` is that of each pair's reading, and 0 where there is none."""
         self._terms, self._factors = terms, [term.factor for term in terms]
         ends = accumulate((factor.size for factor in self._factors), initial=0)
-        self._parts = [slice(*part) for part in pairwise(ends)]
+        self.parts = [slice(*part) for part in pairwise(ends)]
         self._weighted = weighted = [precision * term.loading for term in terms]
         self._diagonal = 1 + self._sums(
             [w * t.loading for w, t in zip(weighted, terms, strict=True)]
         )
         self._pivots = self._diagonal.copy()
         self._links: list[_Link] = []
-        self._design = None
-        if any(layout.traits):
-            self._design = _design(terms, self._parts)
-            self._transposed, self._precision = self._design.T, precision
+        self._precision, self._many, self.size = (
+            precision,
+            len(terms) > _FEW_TERMS,
+            len(self._pivots),
+        )
         self._remaining = left = [term.loading for term in terms]
         for i, j in combinations(range(len(terms)), 2):
             finer, parent = self._factors[i], layout.parents(self._factors[i], self._factors[j])
             coupling, cross = weighted[i] * terms[j].loading, weighted[i] * left[j]
-            pivot = self._pivots[self._parts[i]]
+            pivot = self._pivots[self.parts[i]]
             if parent is None:
                 pivot = finer.spread(pivot)
             else:
                 coupling, cross = finer.sum(coupling), finer.sum(cross)
             self._links.append(link := _Link(i, j, parent, coupling, cross / pivot))
-            pivots = self._pivots[self._parts[j]]
+            pivots = self._pivots[self.parts[j]]
             pivots[:] = np.maximum(pivots - self._gathered(link, link.slope * cross), 1)
             left[j] = left[j] - left[i] * self._slopes(link)
 
@@ -91,7 +97,7 @@ class Effects:
         """What each term adds to each pair's reading."""
         return [
             t.loading * t.factor.spread(effects[at])
-            for t, at in zip(self._terms, self._parts, strict=True)
+            for t, at in zip(self._terms, self.parts, strict=True)
         ]
 
     def doubts(self, loadings: Sequence[Floats] | None = None) -> list[Floats]:
@@ -103,14 +109,46 @@ class Effects:
                 left[link.coarser] = left[link.coarser] - left[link.finer] * self._slopes(link)
         return [
             loading * factor.spread(scales[at])
-            for factor, loading, at in zip(self._factors, left, self._parts, strict=True)
+            for factor, loading, at in zip(self._factors, left, self.parts, strict=True)
         ]
 
     def log_determinant(self) -> Floats:
         """That of the posterior precision, shared out among the pairs."""
         logs = np.log(self._pivots)
-        parts = zip(self._factors, self._parts, strict=True)
+        parts = zip(self._factors, self.parts, strict=True)
         return np.asarray(sum(factor.spread(logs[at] / factor.members) for factor, at in parts))
+
+    def errors(self) -> Floats:
+        """Each effect's standard deviation, were the coarser ones known."""
+        return self._pivots**-0.5
+
+    def joint_errors(self, apart_from: Factor) -> Floats:
+        """Exactly, as loadings on independent standard normals. It takes their number cubed."""
+        from scipy.linalg import solve_triangular
+
+        left_out = np.zeros(self.size, dtype=bool)
+        left_out[self.parts[self._factors.index(apart_from)]] = True
+        kept, design = np.flatnonzero(~left_out), self._design
+        rows = (design.T @ design.multiply(self._precision[:, None])).tocsr()[kept]
+        crossing = rows[:, left_out]
+        known = rows[:, kept] - crossing.multiply(1 / self._diagonal[left_out]) @ crossing.T
+        identity, result = np.eye(len(kept)), np.zeros((self.size, len(kept)))
+        result[kept] = solve_triangular(np.linalg.cholesky(identity + known.toarray()).T, identity)
+        return result
+
+    @cached_property
+    def _design(self) -> "csr_array":
+        from scipy.sparse import csr_array
+
+        keys = [factor.key + at.start for factor, at in zip(self._factors, self.parts, strict=True)]
+        loadings = np.column_stack([term.loading for term in self._terms]).ravel()
+        ends = np.arange(0, len(loadings) + 1, len(keys))
+        shape = len(ends) - 1, self.size
+        return csr_array((loadings, np.column_stack(keys).ravel(), ends), shape)
+
+    @cached_property
+    def _transposed(self) -> "csc_array":
+        return self._design.T
 
     def _sums(self, values: list[Floats]) -> Floats:
         return np.concatenate([f.sum(each) for f, each in zip(self._factors, values, strict=True)])
@@ -125,43 +163,33 @@ class Effects:
         return np.asarray(np.bincount(link.parent, values, coarser.size), dtype=np.float64)
 
     def _upward(self, link: _Link, weights: Floats, effects: Floats) -> Floats:
-        values = effects[self._parts[link.finer]]
+        values = effects[self.parts[link.finer]]
         if link.parent is None:
             values = self._factors[link.finer].spread(values)
         return self._gathered(link, weights * values)
 
     def _downward(self, link: _Link, weights: Floats, effects: Floats) -> Floats:
-        values = effects[self._parts[link.coarser]]
+        values = effects[self.parts[link.coarser]]
         if link.parent is not None:
             return weights * values.take(link.parent)
         return self._factors[link.finer].sum(weights * self._factors[link.coarser].spread(values))
 
     def _pushed(self, way: Floats) -> Floats:
-        if self._design is not None:
-            return way + self._transposed @ (self._precision * (self._design @ way))
+        if self._many:
+            return np.asarray(way + self._transposed @ (self._precision * (self._design @ way)))
         result = self._diagonal * way
         for link in self._links:
-            result[self._parts[link.finer]] += self._downward(link, link.coupling, way)
-            result[self._parts[link.coarser]] += self._upward(link, link.coupling, way)
+            result[self.parts[link.finer]] += self._downward(link, link.coupling, way)
+            result[self.parts[link.coarser]] += self._upward(link, link.coupling, way)
         return result
 
     def _roughly_solved(self, rest: Floats) -> Floats:
-        if self._design is not None:
-            STATS[0]+=1
+        if self._many:
             return rest / self._diagonal
         result = rest.copy()
         for link in self._links:
-            result[self._parts[link.coarser]] -= self._upward(link, link.slope, result)
+            result[self.parts[link.coarser]] -= self._upward(link, link.slope, result)
         result /= self._pivots
         for link in reversed(self._links):
-            result[self._parts[link.finer]] -= self._downward(link, link.slope, result)
+            result[self.parts[link.finer]] -= self._downward(link, link.slope, result)
         return result
-
-
-def _design(terms: Sequence[Term], parts: Sequence[slice]) -> "csr_array":
-    from scipy.sparse import csr_array
-
-    columns = np.column_stack([t.factor.key + at.start for t, at in zip(terms, parts, strict=True)])
-    loadings = np.column_stack([term.loading for term in terms]).ravel()
-    ends = np.arange(len(columns) + 1) * len(terms)
-    return csr_array((loadings, columns.ravel(), ends), (len(columns), parts[-1].stop))

@@ -66,6 +66,7 @@ class Worth(NamedTuple):
     factor: Factor
     effect: Floats
     variance: Floats
+    importance: float  # the standard deviation between groups
 
 
 class _EachPair(Factor):
@@ -124,7 +125,7 @@ class Layout:
 
     def copies(self, count: int) -> "Layout":
         def tiled(codes: Ints) -> Ints:
-            return (codes + (codes.max() + 1) * np.arange(count)[:, None]).ravel()
+            return np.ravel(codes + (codes.max() + 1) * np.arange(count)[:, None])
 
         traits = Traits(*({name: tiled(x) for name, x in side.items()} for side in self.traits))
         slot, arm, copy = (tiled(factor.key) for factor in (self.slot, self.arm, self.level))

@@ -1,8 +1,8 @@
 """Learning how CTRs differ and move, by stepping the model through the sample."""
 
 from collections.abc import Callable, Mapping
-from typing import TypeVar
 from datetime import timedelta
+from typing import TypeVar
 
 import numpy as np
 from msgspec.structs import replace
@@ -11,7 +11,7 @@ from estimator.arrays import Floats, Ints
 from estimator.model import tracking, trends
 from estimator.model.climbing import climb
 from estimator.model.components import variance_components
-from estimator.model.factors import ARM_TRAIT, SLOT_TRAIT, SUITS, Layout
+from estimator.model.factors import ARM_TRAIT, SUITS, Layout
 from estimator.model.interface import Counts, Sample, State, recur
 from estimator.model.parameters import Parameters
 from estimator.model.pooling import Evidence, Variances, arms_variance, pool, rough_prior
@@ -26,7 +26,7 @@ Rate = TypeVar("Rate", float, Floats)
 # same everywhere, and how fast they change is not.
 _VARIANCE_DOUBT, _DRIFT_DOUBT = 1.2, 2.5
 # Traits may mean nothing, so they start small, and may then grow or shrink far.
-_TRAIT_VARIANCE, _TRAIT_DOUBT = 0.01, 2.5
+_TRAIT_VARIANCE = 0.01
 _GUESSED_SURPRISES = 4  # what the first guess at `lasting` counts for
 
 
@@ -49,8 +49,9 @@ def suited(parameters: Parameters, layout: Layout) -> Parameters:
     if parameters.variances.keys() == set(names):
         return parameters
     variances = {name: parameters.variances.get(name, _TRAIT_VARIANCE) for name in names}
-    if any(name not in parameters.variances for name in names):
-        variances["pair"] = _TRAIT_VARIANCE
+    if not parameters.learned_from and names - parameters.variances.keys():
+        variances["pair"] = _TRAIT_VARIANCE  # traits stand for most of what was the pair's own
+        variances["slot"] = _TRAIT_VARIANCE if layout.traits.slot else variances["slot"]
     # The update does not read the list of arms, so their features are part of their quality there.
     lacking = parameters.variances.keys() - names
     variances["arm"] += sum(parameters.variances[x] for x in lacking if x.startswith(ARM_TRAIT))
@@ -62,13 +63,7 @@ def fit(
     step: Step, sample: Sample, previous: Parameters, guess: Parameters, cycle: int
 ) -> Parameters:
     layout = sample.layout
-    parameters, guess = suited(previous, layout), suited(guess, layout)
-    # A factor whose groups are single pairs, or the whole, cannot be told from those.
-    told = ["pair", *(f.name for f in layout.pooled[:-1] if 1 < f.size < len(layout))]
-    first = {name: guess.variances[name] for name in told}
-    first["pair"] += guess.variances["arm"] * ("arm" not in told)
-    guess = replace(guess, variances=guess.variances | {"arm": 0.0})
-    moving = [name for name in ("pair", "arm", "slot") if name in told]
+    parameters, guess = suited(previous, layout), suited(replace(guess, learned_from=None), layout)
     for _ in range(1 if previous.learned_from else 2):  # a first guess sets too much aside
         state, grid, parameters = _screened(step, sample, parameters, guess.lasting)
         ages, turnover = _ages(layout, grid)
@@ -80,25 +75,45 @@ def fit(
         parameters = replace(parameters, turnover=turnover, cycle=waves, ageing=ageing)
         views = state["effective_gamma"] * np.exp(trends.by_age(ageing, state["age"]))
         evidence = Evidence(state["alpha"], views, tracking.loadings_of(state))
-        if any(layout.traits):
-            found = variance_components(layout, evidence, parameters.variances, first, _TRAIT_DOUBT)
-        else:
-            score = _spread_scorer(layout, evidence, guess)
-            found = climb(score, parameters.variances, first, _VARIANCE_DOUBT)
-        parameters = replace(parameters, variances=guess.variances | found)
-
-        score = _drift_scorer(layout, grid._replace(views=grid.views * np.exp(known)), parameters)
-        start = parameters.drifts | {"luck": parameters.luck}
-        names = {name: guess.drifts[name] for name in (*moving, "level")} | {"luck": guess.luck}
-        if suits := [name for name in told if name.startswith(SUITS)]:
-            names[SUITS] = guess.drifts["pair"]
-            start[SUITS] = sum(parameters.drifts[name] for name in suits)
-        found = climb(score, start, names, _DRIFT_DOUBT)
-        drifts = _by_factor(found, parameters)
-        parameters = replace(parameters, luck=found["luck"], drifts=drifts)
+        parameters = replace(parameters, variances=_variances(layout, evidence, parameters, guess))
+        steady = grid._replace(views=grid.views * np.exp(known))
+        parameters = _with_drifts(layout, steady, parameters, guess)
         if grid.views.sum() > 0.99 * grid_of(sample).views.sum() and not parameters.ageing:
             break
     return parameters
+
+
+def _told(layout: Layout) -> list[str]:
+    """A factor whose groups are single pairs, or the whole, cannot be told from those."""
+    return ["pair", *(f.name for f in layout.pooled[:-1] if 1 < f.size < len(layout))]
+
+
+def _variances(
+    layout: Layout, evidence: Evidence, parameters: Parameters, guess: Parameters
+) -> dict[str, float]:
+    first = {name: guess.variances[name] for name in _told(layout)}
+    if "arm" not in first and not layout.traits.arm:
+        first["pair"] += guess.variances["arm"]
+    rest, start = guess.variances | {"arm": 0.0}, parameters.variances
+    if any(layout.traits):
+        return rest | variance_components(layout, evidence, start, first, _VARIANCE_DOUBT)
+    return rest | climb(_spread_scorer(layout, evidence, rest), start, first, _VARIANCE_DOUBT)
+
+
+def _with_drifts(
+    layout: Layout, grid: Grid, parameters: Parameters, guess: Parameters
+) -> Parameters:
+    told, variances = [*_told(layout), "level"], parameters.variances
+    first = {name: rate for name, rate in guess.drifts.items() if rate and name in told}
+    first, start = first | {"luck": guess.luck}, parameters.drifts | {"luck": parameters.luck}
+    if any(layout.traits):  # what hardly differs can hardly move
+        pace = guess.drifts["arm"] / guess.variances["arm"]
+        first["pair"] = pace * variances["pair"]
+        if suits := [name for name in told if name.startswith(SUITS)]:
+            first[SUITS] = pace * sum(variances[name] for name in suits)
+            start[SUITS] = sum(start[name] for name in suits)
+    found = climb(_drift_scorer(layout, grid, parameters), start, first, _DRIFT_DOUBT)
+    return replace(parameters, luck=found["luck"], drifts=_by_factor(found, parameters))
 
 
 def _screened(
@@ -141,13 +156,13 @@ def _ages(layout: Layout, grid: Grid) -> tuple[Ints, float]:
 
 
 def _spread_scorer(
-    layout: Layout, one: Evidence, guess: Parameters
+    layout: Layout, one: Evidence, rest: Variances
 ) -> Callable[[dict[str, Floats]], Floats]:
     def score(candidates: dict[str, Floats]) -> Floats:
         many, values, count = _copies(layout, candidates)
         loadings = [np.tile(loading, count) for loading in one.loadings]
         evidence = Evidence(np.tile(one.clicks, count), np.tile(one.views, count), loadings)
-        variances: Variances = {**guess.variances, **values}
+        variances: Variances = {**rest, **values}
         likelihood = pool(many, evidence, variances, score=True).log_likelihood
         assert likelihood is not None
         return many.level.sum(likelihood)

@@ -5,15 +5,17 @@
 Nothing here is remembered: the effects are solved afresh from `alpha` and the views beside it.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from estimator.arrays import Floats
 from estimator.model.effects import Effects, Term
-from estimator.model.factors import Layout
+from estimator.model.factors import Layout, Worth
 from estimator.model.readings import FAINT, left_out, reading
+from estimator.model.worths import worths
 
 _FIRST_CTR = 0.01  # before any data; it counts for ten views
 LEVEL_VARIANCE = 1.0  # about the overall CTR, which is the leaders' and not a typical arm's
@@ -40,6 +42,7 @@ class Pooled(NamedTuple):
     shared_doubt: Floats  # that which other slots can help to settle
     common_doubt: Floats  # that which cannot change the order of the slot's arms
     log_likelihood: Floats | None
+    worths: Callable[[], list[Worth]]
 
 
 def arms_variance(layout: Layout, variances: Variances) -> float | Floats:
@@ -73,13 +76,12 @@ def pool(
     terms, moves = list[Term](), list[int]()
     loadings = dict(zip(layout.factors, evidence.loadings, strict=True))
     for factor in layout.pooled:
-        if (loading := loadings.get(factor)) is None:
-            pass
-        elif not factor.ranks:
+        loading = loadings.get(factor)
+        if loading is not None and not factor.ranks:
             # What all of a slot's evidence has missed alike cannot reorder it.
             freshness = clicks / (1 + clicks * loading**2) ** 2 + FAINT
             stale = stale + (loading - slot.spread(slot.mean(loading, freshness))) ** 2
-        elif loading.any():
+        elif loading is not None and loading.any():
             moves.append(len(terms))
             terms.append(Term(factor, -loading))
         variance = LEVEL_VARIANCE if factor is layout.level else variances[factor.name]
@@ -114,9 +116,11 @@ def pool(
     if score:
         misfit = precision * distance * left + left_out(clicks, fitted, precision)
         log_likelihood = -(misfit + effects.log_determinant()) / 2
-    return Pooled(
-        typical, lift, moved, ones / own, own * (1 - trusted), shared, common, log_likelihood
-    )
+    assert solved is not None
+    lasting = {at: term for at, term in enumerate(terms) if at not in moves}
+    told = partial(worths, layout, lasting, effects, solved, views > 0)
+    own_doubt = own * (1 - trusted)
+    return Pooled(typical, lift, moved, ones / own, own_doubt, shared, common, log_likelihood, told)
 
 
 def overall_rate(layout: Layout, clicks: Floats, views: Floats) -> Floats:

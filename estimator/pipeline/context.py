@@ -37,7 +37,8 @@ def trait_values(
     settings: Settings, slots: pa.Array, arms: pa.Array, features: Values
 ) -> tuple[Values, Values]:
     def by_name(names: pa.Array, parts: list[str]) -> dict[str, pa.Array]:
-        return dict(zip(parts, parts_of(names, len(parts)), strict=True))
+        found = zip(parts, parts_of(names, len(parts)), strict=True)
+        return {name: pc.replace_substring_regex(x, r"\\(?s:(.))", r"\1") for name, x in found}
 
     return (
         by_name(slots, part_names(settings.source.slot, "slot")),

@@ -105,7 +105,8 @@ def _with_summed_evidence(pairs: Pairs, count: int) -> Pairs:
     def summed(values: Floats) -> Floats:
         return np.asarray(np.bincount(places[kept], values, size), dtype=np.float64)
 
-    sums = {name: summed(state[name][member]) for name in ("alpha", "gamma", "effective_gamma")}
+    names = ("alpha", "gamma", "effective_gamma", "outcomes")
+    sums = {name: summed(state[name][member]) for name in names}
     centre = (sums["alpha"] / np.maximum(sums["gamma"], 1e-300))[places[kept]]
     apart = squares(state["alpha"][member], state["gamma"][member], centre)
     sums["spread"] = summed(state["spread"][member] + apart)

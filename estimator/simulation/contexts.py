@@ -43,8 +43,8 @@ def attributes(rng: Generator, size: Size) -> World:
     """As `churn`, where advertiser and category explain half of the variance in quality."""
     live = worlds.flights(rng, size, 3 * 24, 11 * 24)[0]
     arms, variance = live.shape[1], ARM_SD**2 + FIT_SD**2
-    features = {name: rng.integers(values, size=arms) for name, values in _FEATURES.items()}
-    quality = rng.normal(0, np.sqrt(variance / 2 - FIT_SD**2), arms)
+    features = {name: rng.integers(0, values, (arms,)) for name, values in _FEATURES.items()}
+    quality = (variance / 2 - FIT_SD**2) ** 0.5 * rng.standard_normal(arms)
     for name, values in _FEATURES.items():
         quality += rng.normal(0, np.sqrt(variance / 4), values)[features[name]]
     world = worlds.slots_of(rng, size, quality + rng.normal(0, FIT_SD, (size.slots, arms)))
