@@ -8,3 +8,4 @@ MAX_POSITIONS = 100
 MAX_PLACINGS_PER_SLOT = 30_000  # live arms × positions; the work of slates grows with its square
 MAX_REPEAT = 50  # later views count as this many repeats, which bounds the rows in `counts`
 MAX_VIEWS_PER_IMPRESSION = 10_000  # of an id that an outcome names
+MAX_CAMPAIGNS = 100_000  # with a budget or a goal

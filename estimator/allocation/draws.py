@@ -1,11 +1,12 @@
 """What a Thompson draw ranks: a reward from each arm's distribution, times a bid."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from estimator.allocation.blocks import blocks_of
-from estimator.arrays import Floats, Ints
+from estimator.arrays import Bools, Floats, Ints
 from estimator.model.distributions import Beta, Distribution, Gamma, Normal, StudentT
 
 
@@ -25,6 +26,27 @@ class Draws(NamedTuple):
                 deviation, skew = scale, np.zeros(len(scale))
         bid = 1 if self.bid is None else self.bid
         return self.distribution.mean() * bid, deviation * bid, skew
+
+    def replaced(self, which: Bools, mean: Floats, deviation: Floats) -> "Draws":
+        """Some arms' draws get another mean and standard deviation, in the same family."""
+
+        def put(old: Floats, new: Floats | float) -> Floats:
+            values = old.astype(float)
+            values[which] = new
+            return values
+
+        bid = np.ones(len(which)) if self.bid is None else self.bid
+        shape = (mean / np.maximum(deviation, 1e-6 * np.abs(mean) + 1e-300)) ** 2
+        match old := self.distribution:
+            case Gamma():
+                return Draws(Gamma(put(old.shape, shape), put(old.rate, shape / mean)), put(bid, 1))
+            case Beta():
+                rate = old.take(which).mean()
+                a = np.maximum((1 - rate) * shape - rate, 0.01)
+                return Draws(Beta(put(old.a, a), put(old.b, a / rate - a)), put(bid, mean / rate))
+            case Normal() | StudentT():
+                new = replace(old, centre=put(old.centre, mean), scale=put(old.scale, deviation))
+                return Draws(new, put(bid, 1))
 
 
 def with_moments(mean: Floats, deviation: Floats, skew: Floats) -> Distribution:

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from estimator.allocation import Allocation, Trial, allocate
+from estimator.allocation.draws import Draws
+from estimator.allocation.pacing import Offers, Pacer
 from estimator.arrays import Floats, Ints
 from estimator.model.interface import Beliefs
 from estimator.settings.sections import AllocationSettings
@@ -24,6 +26,7 @@ def allocate_live(
     served: Floats | None = None,
     step_base: Floats | None = None,
     best: Floats | None = None,
+    pacer: Pacer | None = None,
 ) -> Allocation:
     """Shares for the pairs numbered in `live`.
 
@@ -34,21 +37,26 @@ def allocate_live(
     explore = beliefs.explore
     if settings.explore is not None:
         explore = np.full_like(explore, settings.explore)
+    draws = Draws(beliefs.sampled.take(live), bids(limits, live))
     ceiling = trial = kept = None
     if beliefs.trial is not None:
         known = None if best is None else best[live]
         trial = Trial(beliefs.trial[live], beliefs.posterior.take(live), known)
+    if pacer:
+        draws = pacer.net(draws)
+        # Chances that ignore prices would cap the very arms that take over from a paced one.
+        trial = trial and trial._replace(share=np.where(pacer.priced, 1, trial.share))
     if beliefs.doubted is not None and beliefs.doubted[live].any():
         ceiling = 1 - PROBE * np.minimum(beliefs.doubted[live], 2)
     if served is not None and beliefs.untracked is not None:
         held = np.isin(slot[live], slot[live][beliefs.untracked[live]])
         kept = np.where(held[:, None], served[live], np.nan) if held.any() else None
-    return allocate(
-        beliefs.sampled.take(live),
+    allocation = allocate(
+        draws.distribution,
         slot[live],
         explore=explore,
         positions=settings.positions,
-        bid=bids(limits, live),
+        bid=draws.bid,
         min_share=limits["min_share"][live] if "min_share" in limits else None,
         max_share=limits["max_share"][live] if "max_share" in limits else None,
         previous=None if step_base is None else step_base[live],
@@ -56,7 +64,26 @@ def allocate_live(
         ceiling=ceiling,
         trial=trial,
         kept=kept,
+        pace=pacer,
     )
+    allocation.draws = draws
+    return allocation
+
+
+def offers(
+    beliefs: Beliefs,
+    slot: Ints,
+    live: Ints,
+    limits: Mapping[str, Floats],
+    campaign: Ints,
+    position_factors: Floats,
+) -> Offers:
+    """What pacing needs of the pairs numbered in `live`."""
+    bid, unset = bids(limits, live), np.full(len(slot), np.nan)
+    spend = np.maximum(beliefs.coming.take(live).mean(), 0) * (1 if bid is None else bid)
+    low = np.nan_to_num(limits.get("min_share", unset)[live], nan=0)
+    high = np.nan_to_num(limits.get("max_share", unset)[live], nan=1)
+    return Offers(slot[live], campaign[live], spend, low, high, position_factors)
 
 
 def bids(limits: Mapping[str, Floats], live: Ints) -> Floats | None:

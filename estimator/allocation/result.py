@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from estimator.allocation.blocks import blocks_of, in_threads, slot_bounds
+from estimator.allocation.draws import Draws
 from estimator.allocation.limits import SLACK
 from estimator.allocation.slates import Slates, slates_of
 from estimator.arrays import Floats, Ints
@@ -18,6 +19,8 @@ class Allocation:
     A slot with fewer arms than positions fills only its first positions. Where a position's last
     `share_to` is below 1, the rest is unfilled.
     """
+
+    draws: Draws  # those behind `thompson`, as `allocate_live` leaves them
 
     def __init__(self, slot: Ints, positions: int) -> None:
         self._slot, self._positions = slot, positions

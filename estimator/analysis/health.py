@@ -7,6 +7,7 @@ from sqlalchemy import func, select
 
 from estimator.analysis.serving import serving_check
 from estimator.pipeline.checks import Check, check_feed
+from estimator.pipeline.commit import delivery_checks
 from estimator.pipeline.job import Job, Summary
 from estimator.pipeline.runs import WITHDRAWAL, Run, find_run, last_runs
 from estimator.settings import Settings
@@ -52,6 +53,7 @@ def health_of(database: Database, settings: Settings) -> Health:
     followed, detail = serving_check(database, settings)
     # Replayed history was never served from these shares.
     checks["serving"] = Check("serving", followed or not feed.fresh, detail)
+    checks |= {check.name: check for check in delivery_checks(job, state.live_run or 0)}
     return Health(
         state.live_run,
         live.as_of if live else None,

@@ -14,7 +14,7 @@ from estimator.pipeline.advance import advance
 from estimator.pipeline.count import Reread, reconcile, roll_up
 from estimator.pipeline.job import Job, Progress, Summary
 from estimator.pipeline.prune import prune_history
-from estimator.pipeline.publish import draw_shard, publish
+from estimator.pipeline.publish import draw_shard, price_campaigns, publish
 from estimator.pipeline.refusals import load_for_a_run
 from estimator.pipeline.withdrawal import withdraw
 from estimator.settings import Settings
@@ -31,6 +31,7 @@ __all__ = [
     "draw_shard",
     "load_for_a_run",
     "perform",
+    "price_campaigns",
     "prune_history",
     "publish",
     "reconcile",

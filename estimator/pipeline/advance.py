@@ -32,6 +32,7 @@ def advance(job: Job) -> State:
     with database.transaction():
         run = ensure_run(job)
         healthy = not check_feed(job, state).failures
+        _unsettle_charges(job, state)
         parameters = update_evidence(job, state, state.closed_before, may_learn=healthy)
         first = state.applied_before
         if first is None:
@@ -48,3 +49,13 @@ def advance(job: Job) -> State:
             rearrived_from=None,
             parameters=msgspec.json.encode(parameters).decode(),
         )
+
+
+def _unsettle_charges(job: Job, state: State) -> None:
+    """What pacing has summed of periods that have changed, it must sum again."""
+    if state.recompute:
+        job.database.delete("charged")
+        job.database.delete("traffic")
+    elif (since := state.restated_from) is not None:
+        charged = job.database.core("charged", "before")
+        job.database.execute(charged.update().where(charged.c.before > since).values(before=since))

@@ -16,7 +16,7 @@ from estimator.pipeline.job import Job
 from estimator.settings import Settings
 from estimator.settings.source import key_parts
 from estimator.sources import read_arms
-from estimator.sources.arms import FEATURE, IGNORED
+from estimator.sources.arms import AMOUNTS, FEATURE, IGNORED
 from estimator.sources.names import nearest, simplified
 
 LIMIT_COLUMNS = ("bid", "min_share", "max_share")
@@ -41,6 +41,10 @@ def live_at(settings: Settings, listed: pa.Table, moment: datetime) -> pa.Table:
     for name in ("starts_at", "ends_at"):  # as seconds since the epoch
         micros = listed[name].cast(pa.int64()).cast(pa.float64(), safe=False)
         rows = rows.append_column(name, pc.divide(micros, 1e6))
+    if any(listed[name].null_count < listed.num_rows for name in AMOUNTS):
+        rows = rows.append_column("campaign", pc.coalesce(listed["campaign"], listed["arm"]))
+        for name in ("active", *AMOUNTS):
+            rows = rows.append_column(name, listed[name])
     slot, start = _placements(listed["slot"], len(key_parts(settings.source.slot)))
     return rows.add_column(0, "slot", slot).append_column("start", start)
 

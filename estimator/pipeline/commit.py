@@ -10,6 +10,7 @@ from estimator.pipeline.checks import Check
 from estimator.pipeline.job import Job, Move, now
 from estimator.pipeline.runs import Run, change_run
 from estimator.storage.state import State, change_state
+from estimator.wording import counted, moment, roughly
 
 _MOVES_SHOWN = 5
 _CONFLICTS_SHOWN = 10
@@ -62,22 +63,45 @@ def tracking_check(job: Job, run: Run) -> Check:
     )
 
 
+def delivery_checks(job: Job, run_id: int) -> list[Check]:
+    """Empty for a run with no budget or goal."""
+    rows = job.database.rows(
+        "pacing/concerns", run_id=run_id, now=job.started_at, most=_CONFLICTS_SHOWN
+    )
+    if not rows:
+        return []
+    zone = job.settings.calendar.zone
+    concerns = [
+        f'Campaign "{row.campaign}" stopped at {moment(row.served_until, zone)}, for want of a '
+        "newer run."
+        if row.stopped
+        else f'Campaign "{row.campaign}" will get about {roughly(row.projected)} of its '
+        f"{counted(row.amount, 'view')} by {moment(row.ends_at, zone)}. Give it more slots, time, "
+        "budget or max_share, or lower its view_goal."
+        for row in rows
+        if row.stopped or row.state == "short"
+    ]
+    return [
+        Check("delivery", not concerns, " ".join(concerns) or "Budgets and goals are on course.")
+    ]
+
+
 def go_live(
     job: Job, state: State, run: Run, basis: Basis, pairs: int, message: str | None = None
 ) -> None:
     """Point readers at the run's rows. Call this in the transaction that wrote them."""
-    parameters, moment = json.loads(basis.parameters or "{}"), now()
+    parameters, ended = json.loads(basis.parameters or "{}"), now()
     idle_from = None
     if job.settings.arms:
         rows = job.database.row("publish/idle_from", run_id=run.run_id)
-        idle_from = None if rows.endless else max(rows.last_end or moment, moment)
+        idle_from = None if rows.endless else max(rows.last_end or ended, ended)
     change_run(
         job.database,
         run,
         status="published",
         idle_from=idle_from,
-        published_at=moment,
-        finished_at=moment,
+        published_at=ended,
+        finished_at=ended,
         history_rows=pairs,
         message=message,
         discount=parameters.get("discount"),

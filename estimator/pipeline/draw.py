@@ -2,22 +2,26 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
 
 from estimator.allocation import Allocation, prob_best
-from estimator.allocation.draws import Draws, ranks
-from estimator.allocation.policy import allocate_live, bids
+from estimator.allocation.draws import ranks
+from estimator.allocation.pacing import Pacer
+from estimator.allocation.policy import allocate_live, bids, offers
 from estimator.arrays import Bools
 from estimator.model import retirement
 from estimator.model.interface import Arms
 from estimator.pipeline import checkpoints
 from estimator.pipeline.allocations import instants, read_shares, write_allocation
+from estimator.pipeline.delivery import write_delivery
 from estimator.pipeline.fallbacks import in_context
 from estimator.pipeline.history import read_posterior, write_posterior
 from estimator.pipeline.job import Job
 from estimator.pipeline.learn import learner_for
+from estimator.pipeline.pacing import Campaigns, read_flights, store_plan, stored_plan
 from estimator.pipeline.pairs import Pairs, gather_pairs
 from estimator.pipeline.runs import Run, step_base
 from estimator.storage.state import read_state
@@ -69,8 +73,14 @@ def draw(
     parameters: str | None,
     as_of: datetime | None,
     wanted: Bools | None = None,
+    *,
+    prices: Literal["find", "find only", "stored"] = "find",
+    held_since: datetime | None = None,
 ) -> Drawn:
-    """Write the rows of every slot, or of those whose pairs are `wanted`."""
+    """Write the rows of every slot, or of those whose pairs are `wanted`.
+
+    Unless the run's prices are stored, those must include every slot with a budget or a goal.
+    """
     settings, database = job.settings.allocation, job.database
     pairs.refuse_crowded_slots(settings.positions)
     learner = learner_for(job.settings)
@@ -87,8 +97,29 @@ def draw(
     if untracked and (last := read_state(database).live_run):
         served = read_shares(database, last, pairs, settings.positions)
     best, slot, bid = np.zeros(len(pairs.slot)), pairs.slot[live], bids(pairs.limits, live)
-    if apart := beliefs.sampled is not beliefs.posterior:
+    campaigns = Campaigns.of(pairs)
+    apart = beliefs.sampled is not beliefs.posterior or campaigns is not None
+    if apart:
         best[live] = prob_best(beliefs.posterior.take(live), slot, bid)
+    pacer = flights = None
+    if campaigns:
+        factors = np.pad(learned.position_factors[1:], (0, settings.positions), "edge")
+        offered = offers(
+            beliefs,
+            pairs.slot,
+            live,
+            pairs.limits,
+            campaigns.of_pair,
+            factors[: settings.positions],
+        )
+        if prices == "stored":
+            stored, stops = stored_plan(job, run_id)
+            pacer = Pacer(offered, stored)
+        else:
+            flights, began = read_flights(
+                job, campaigns, pairs, offered, learned.maturity, held_since
+            )
+            pacer = Pacer(offered, flights)
     allocation = allocate_live(
         settings,
         beliefs,
@@ -98,7 +129,13 @@ def draw(
         served=served,
         step_base=before,
         best=best if apart else None,
+        pacer=pacer,
     )
+    if campaigns and pacer and flights:
+        stops = store_plan(job, run_id, campaigns, pacer, renew=not held_since)
+        write_delivery(job, run_id, campaigns, pairs, flights, pacer, began, stops)
+    if prices == "find only":
+        return Drawn(0, [])
     if not apart:
         best[live] = allocation.thompson[allocation.position == 1]
 
@@ -109,7 +146,7 @@ def draw(
     columns = {"mean": beliefs.coming.mean(), "mean_low": low, "mean_high": high}
     columns |= {**beliefs.columns, "prob_best": best, "explore": explore}
     rows = np.flatnonzero(mine & ~pairs.fallback)
-    mean, deviation, skew = Draws(beliefs.sampled.take(live), bid).moments()
+    mean, deviation, skew = allocation.draws.moments()
     per_arm = {
         "rank": ranks(columns["mean"][live] * (1 if bid is None else bid), slot).astype(np.int32),
         "draw_mean": mean,
@@ -121,7 +158,10 @@ def draw(
         per_arm["min_share"] = pairs.limits["min_share"][live]
     arrays = {name: pa.array(values) for name, values in per_arm.items()}
     if pairs.listed is not None:
-        arrays["ends_at"] = instants(pairs.listed_numbers("ends_at")[live])
+        ends_at = pairs.listed_numbers("ends_at")
+        if campaigns:
+            ends_at = np.fmin(ends_at, np.append(stops, np.nan)[campaigns.of_pair])
+        arrays["ends_at"] = instants(ends_at[live])
     write_allocation(database, run_id, pairs, mine, allocation, arrays)
     write_posterior(database, run_id, pairs, rows, columns)
     return Drawn(len(rows), name_conflicts(pairs, allocation))

@@ -14,6 +14,7 @@ from estimator.pipeline.advance import advance, evidence_digest
 from estimator.pipeline.checks import Feed, check_feed
 from estimator.pipeline.commit import (
     Basis,
+    delivery_checks,
     go_live,
     note_moves,
     record_checks,
@@ -38,18 +39,31 @@ from estimator.storage.state import State, change_state, read_state
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from estimator.pipeline.draw import Drawn
+
+_PRICES = -1  # in `drawn_shards`, in place of a shard
+
 
 def current_basis(job: Job, state: State) -> tuple[Basis, pa.Table | None]:
     """With the `[arms]` list, if there is one."""
     settings, listed, arms_digest = job.settings, None, None
+    settings_digest = digest(settings.model, settings.allocation)
     if settings.arms:
         from estimator.pipeline.arms import list_arms
 
         arms = list_arms(job)
         listed, arms_digest = arms.rows, arms.digest
-    settings_digest = digest(settings.model, settings.allocation)
+    if _is_paced(listed):  # time passes for a budget, with events or without
+        from estimator.pipeline.pacing import pacing_time
+
+        period = settings.calendar.period_at(pacing_time(job, state))
+        settings_digest = digest(settings_digest, period)
     as_of = job.as_of(state.applied_before)
     return Basis(as_of, state.revision, state.parameters, settings_digest, arms_digest), listed
+
+
+def _is_paced(listed: pa.Table | None) -> bool:
+    return listed is not None and "campaign" in listed.column_names
 
 
 def publish(job: Job) -> None:
@@ -96,16 +110,18 @@ def _publish_new_evidence(
     job.progress("Drawing and publishing")
     with database.transaction():
         run = ensure_run(job)
-        shards = _drawn_shards(job, run)
+        stored = _drawn_shards(job, run)
+        shards = [shard for shard in stored if shard.shard != _PRICES]
         if shards and {shard.ticket for shard in shards} == {digest(basis, len(shards))}:
             conflicts = [conflict for shard in shards for conflict in json.loads(shard.conflicts)]
             drawn = Drawn(sum(shard.history_rows for shard in shards), sorted(conflicts))
         else:
-            if shards:
+            if stored:
                 delete_history(database, [run.run_id])
             drawn = draw(job, run.run_id, current_pairs(job, listed), basis.parameters, basis.as_of)
         checks = [*share_checks(drawn.conflicts), tracking_check(job, run)]
         checks += [] if listed is None else [listing_check(job, listed)]
+        checks += delivery_checks(job, run.run_id)
         record_checks(job, run, feed.checks + checks)
         change_state(database, state, checked_totals=feed.memory)
         go_live(job, state, run, basis, drawn.pairs)
@@ -121,27 +137,54 @@ def _drawn_shards(job: Job, run: Run) -> Sequence[Row[Any]]:
     return job.database.rows(shards.select().where(shards.c.run_id == run.run_id))
 
 
+def price_campaigns(job: Job) -> None:
+    """Find the prices of budgets and goals, which are all that `draw_shard`'s slots share."""
+    from estimator.pipeline.draw import current_pairs, draw
+
+    database = job.database
+    with database.transaction():
+        if not job.settings.arms or not (run := _run_to_draw(job)):
+            return
+        basis, listed = current_basis(job, read_state(database))
+        if _is_paced(listed) and not _is_priced(job, run, basis):
+            delete_history(database, [run.run_id])
+            pairs = current_pairs(job, listed)
+            drawn = draw(job, run.run_id, pairs, basis.parameters, basis.as_of, prices="find only")
+            _record_shard(job, run, _PRICES, digest(basis), drawn)
+
+
 def draw_shard(job: Job, shard: int, shards: int) -> None:
     """Draw some of the slots ahead of `publish`, which uses the rows if they are still current."""
     from estimator.pipeline.draw import current_pairs, draw
 
     database = job.database
     with database.transaction():
-        state, run = read_state(database), open_run(database)
-        if run is None or state.pinned_run or not _has_evidence(job, state):
+        run = _run_to_draw(job)
+        if run is None or any(row.shard == shard for row in _drawn_shards(job, run)):
             return
-        if state.applied != evidence_digest(job, state):
+        basis, listed = current_basis(job, read_state(database))
+        if _is_paced(listed) and not _is_priced(job, run, basis):
             return
-        done = _drawn_shards(job, run)
-        if any(row.shard == shard for row in done):
-            return
-        basis, listed = current_basis(job, state)
         pairs = current_pairs(job, listed)
         mine = pairs.slot % shards == shard
-        drawn = draw(job, run.run_id, pairs, basis.parameters, basis.as_of, mine)
-        record = {"run_id": run.run_id, "shard": shard, "ticket": digest(basis, shards)}
-        record |= {"history_rows": drawn.pairs, "conflicts": json.dumps(drawn.conflicts)}
-        database.insert_rows(database.table("drawn_shards"), [record])
+        drawn = draw(job, run.run_id, pairs, basis.parameters, basis.as_of, mine, prices="stored")
+        _record_shard(job, run, shard, digest(basis, shards), drawn)
+
+
+def _run_to_draw(job: Job) -> Run | None:
+    state = read_state(job.database)
+    ready = _has_evidence(job, state) and state.applied == evidence_digest(job, state)
+    return open_run(job.database) if ready and not state.pinned_run else None
+
+
+def _is_priced(job: Job, run: Run, basis: Basis) -> bool:
+    return any(row.ticket == digest(basis) for row in _drawn_shards(job, run))
+
+
+def _record_shard(job: Job, run: Run, shard: int, ticket: str, drawn: Drawn) -> None:
+    record = {"run_id": run.run_id, "shard": shard, "ticket": ticket}
+    record |= {"history_rows": drawn.pairs, "conflicts": json.dumps(drawn.conflicts)}
+    job.database.insert_rows(job.database.table("drawn_shards"), [record])
 
 
 def _hold(
@@ -164,7 +207,7 @@ def _hold(
     if state.pinned_run:
         from estimator.pipeline.rollback import republish
 
-        republish(job, state, state.pinned_run, listed)
+        republish(job, state, state.pinned_run, listed, doubted=bool(feed.failures))
     elif live and listed is not None and live.arms_digest != basis.arms_digest:
         _publish_new_arms(job, state, live, basis, listed)
     return held
@@ -175,7 +218,7 @@ def _publish_new_arms(job: Job, state: State, live: Run, basis: Basis, listed: p
 
     with job.database.transaction():
         run, pairs = ensure_run(job), published_pairs(job, live, listed)
-        drawn = draw(job, run.run_id, pairs, live.parameters, live.as_of)
+        drawn = draw(job, run.run_id, pairs, live.parameters, live.as_of, held_since=live.as_of)
         old_evidence = structs.replace(Basis.of(live), arms_digest=basis.arms_digest, revision=None)
         message = f"The arms changed; published from the evidence of run {live.run_id}."
         go_live(job, state, run, old_evidence, drawn.pairs, message)

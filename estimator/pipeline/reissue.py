@@ -48,7 +48,7 @@ class Reissue:
         """Gives the conflicts. What an arm leaves goes to the others in proportion to their shares,
         or with `draw_again` as their published draws would share it."""
         changed = self.changed_slots()
-        self._copy(run_id, pa.concat_arrays([changed, without]))
+        self._copy_slots(run_id, pa.concat_arrays([changed, without]))
         changed = changed.filter(pc.invert(pc.is_in(changed, without)))
         if not len(changed):
             return []
@@ -56,15 +56,20 @@ class Reissue:
         self._write_posterior(run_id, changed, self.rows.filter(which & self.stays))
         return self._write_allocation(run_id, which, draw_again)
 
-    def _copy(self, run_id: int, but: pa.Array) -> None:
+    def copy(self, table: str, run_id: int, *, changed: bool = True) -> None:
+        """With or without the rows of the slots that have `changed`."""
+        database = self._database
+        columns = [column for column in database.columns(table) if column != "run_id"]
+        values = {"table": database.table(table), "columns": columns, "changed": changed}
+        database.execute("publish/copy_run", source=self._source, run_id=run_id, **values)
+
+    def _copy_slots(self, run_id: int, but: pa.Array) -> None:
         """These go back exactly as they were, so every key gets its old slate."""
         database = self._database
         database.execute("publish/changed_slots")
         database.insert(Sql("changed_slots"), pa.table({"slot": but}))
         for name in SLOT_TABLES:
-            columns = [column for column in database.columns(name) if column != "run_id"]
-            values = {"table": database.table(name), "columns": columns}
-            database.execute("publish/copy_run", source=self._source, run_id=run_id, **values)
+            self.copy(name, run_id, changed=False)
         database.drop(Sql("changed_slots"))
 
     def _write_allocation(self, run_id: int, which: Bools, draw_again: bool) -> list[str]:

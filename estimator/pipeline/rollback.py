@@ -15,6 +15,7 @@ from estimator.pipeline.digests import digest
 from estimator.pipeline.draw import current_pairs, draw, published_pairs
 from estimator.pipeline.export import export_parquet
 from estimator.pipeline.job import Job
+from estimator.pipeline.pacing import Campaigns
 from estimator.pipeline.pairs import Pairs
 from estimator.pipeline.publish import current_basis
 from estimator.pipeline.reissue import Reissue
@@ -54,8 +55,13 @@ def release(job: Job) -> None:
     change_state(job.database, read_state(job.database), pinned_run=None)
 
 
-def republish(job: Job, state: State, run_id: int, listed: pa.Table | None) -> None:
-    """Does nothing if the run is held already and its live arms are as they were."""
+def republish(
+    job: Job, state: State, run_id: int, listed: pa.Table | None, *, doubted: bool = False
+) -> None:
+    """Does nothing if the run is held already and its live arms are as they were.
+
+    Budgets and goals are paced as they stand now, on counts that may be `doubted`.
+    """
     database = job.database
     target, live = find_run(database, run_id), find_run(database, state.live_run)
     assert target
@@ -65,21 +71,29 @@ def republish(job: Job, state: State, run_id: int, listed: pa.Table | None) -> N
     again.stays = np.append(current.live, False)[place]
     again.ends_at = np.append(current.listed_numbers("ends_at"), np.nan)[place]
     unserved = _unserved(current, current.slot[place[again.stays]], again.slots)
+    pace = None
+    if campaigns := Campaigns.of(current):
+        paced = current.live & (campaigns.of_pair < len(campaigns.names))
+        unserved |= np.isin(current.slot, current.slot[paced])
+        pace = current_basis(job, state)[0]
     slots = current.slot_names.take(np.unique(current.slot[unserved]))
     now_listed = _as_list(current, unserved & current.live)
     arms_digest = digest(
-        run_id, *(x.tobytes() for x in (again.stays, again.ends_at)), now_listed.to_pydict()
+        run_id, *(x.tobytes() for x in (again.stays, again.ends_at)), pace or now_listed.to_pydict()
     )
     if state.pinned_run == run_id and live.arms_digest == arms_digest:
         return
     with database.transaction():
         run = ensure_run(job)
         conflicts = again.write(run.run_id, without=slots)
-        if len(slots):  # from the earlier run's evidence alone, since what came after is in doubt
+        if len(slots) or campaigns:  # from the earlier evidence alone: the later is in doubt
             real = current.slot_names.take(np.unique(current.slot[unserved & ~current.fallback]))
             pairs = published_pairs(job, target, listed or now_listed, pa.chunked_array([real]))
             wanted = np.asarray(pc.is_in(pairs.slot_names, slots))[pairs.slot]
-            drawn = draw(job, run.run_id, pairs, target.parameters, target.as_of, wanted)
+            held = target.as_of if doubted else None
+            drawn = draw(
+                job, run.run_id, pairs, target.parameters, target.as_of, wanted, held_since=held
+            )
             conflicts += drawn.conflicts
         rows = database.core("posterior_rows", "run_id")
         (written,) = database.row(select(func.count()).where(rows.c.run_id == run.run_id))

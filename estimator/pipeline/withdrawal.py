@@ -34,6 +34,7 @@ def withdraw(job: Job) -> None:
             end_unpublished(job, "held", "A withdrawal of arms came first.")
         run = ensure_run(job)
         conflicts = again.write(run.run_id, draw_again=True)
+        again.copy("delivery_rows", run.run_id)
         basis = Basis(live.as_of, None, live.parameters, live.settings_digest, WITHDRAWAL)
         go_live(job, state, run, basis, live.history_rows, message)
     job.summary.notes += [message, *conflicts]

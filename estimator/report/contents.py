@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from math import ceil
 from typing import Any
 
@@ -18,6 +18,7 @@ from estimator.storage import Database
 
 COLOURED_ARMS = 7
 _BUCKETS = 48
+_CAMPAIGNS = 50
 # A very large bandit gets a shorter trend and window, so that its report stays quick.
 _TREND_CELLS = 30_000_000
 _LIFT_ROWS = 3_000_000
@@ -47,6 +48,7 @@ class Contents:
     slots: list[Slot]
     all_slots: int
     chosen: bool  # whether the user named the slots
+    delivery: Sequence[Any]  # rows of the table, the most urgent first
 
 
 def read_contents(db: Database, settings: Settings, chosen: Sequence[str], top: int) -> Contents:
@@ -56,7 +58,7 @@ def read_contents(db: Database, settings: Settings, chosen: Sequence[str], top: 
     evaluation = evaluate_in(db, settings, history_rows=_LIFT_ROWS)
     largest = db.rows("analysis/slot_sizes", most=top)
     if health.live_run is None or not largest:
-        return Contents(health, evaluation, [], 0, False)
+        return Contents(health, evaluation, [], 0, False, [])
     arms: dict[str, list[dict[str, Any]]] = {
         name: [] for name in chosen or [row.slot for row in largest]
     }
@@ -65,7 +67,9 @@ def read_contents(db: Database, settings: Settings, chosen: Sequence[str], top: 
         arms[belief["slot"]].append(belief)
     trends = _read_trends(db, settings, arms, largest[0].pairs)
     slots = [Slot(name, arms[name], trends.get(name), evaluation.of_slot(name)) for name in arms]
-    return Contents(health, evaluation, slots, largest[0].slots, bool(chosen))
+    values = {"run_id": health.live_run, "now": datetime.now(UTC), "most": _CAMPAIGNS}
+    delivery = db.rows("pacing/concerns", **values)
+    return Contents(health, evaluation, slots, largest[0].slots, bool(chosen), delivery)
 
 
 def _read_trends(

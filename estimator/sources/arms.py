@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 IGNORED = b"ignored columns"
 FEATURE = "feature:"  # starts the name of each column of `[arms] features`
+AMOUNTS = ("budget", "daily_budget", "view_goal")  # which a campaign's arms share
 
 _COLUMNS: dict[str, Want] = {
     "slot": "key",
@@ -34,6 +35,8 @@ _COLUMNS: dict[str, Want] = {
     "bid": "number",
     "min_share": "share",
     "max_share": "share",
+    "campaign": "key",
+    **dict.fromkeys(AMOUNTS, "number"),
 }
 _FIELDS = tuple(
     Field(name, "[arms]", want, name, optional=name != "arm", ends_day=name == "ends_at")
@@ -50,6 +53,10 @@ _LOOK_ALIKES = {
     "bid": "(max)?(cpc|bid)(bid|amount|price)?",
     "min_share": "min(imum)?(share|traffic|percent|pct)|floor",
     "max_share": "max(imum)?(share|traffic|percent|pct)|(share|traffic)?cap",
+    "daily_budget": "(daily|day).*(budget|spend|cap|limit).*|(budget|spend).*(daily|day)",
+    "budget": "(total|lifetime|campaign|flight|max)?budget.*|(max|total)spend|spend(cap|limit)",
+    "view_goal": "(views?|impressions?)(goal|target|cap)|(goal|target)(views|impressions)",
+    "campaign": "campaign(id|name)",
 }
 _LOCAL_TYPES = {
     "float": "DOUBLE",
@@ -129,6 +136,8 @@ def _ignored(relation: Relation, settings: Settings) -> list[str]:
     others = [name for name in relation.header if name and simplified(name) not in ours]
     slots = [simplified(part) for part in key_parts(settings.source.slot) if isinstance(part, str)]
     for name, other_names in _LOOK_ALIKES.items():
+        if name == "campaign" and present.isdisjoint(map(simplified, AMOUNTS)):
+            continue  # with nothing to share, a campaign's name is only a label
         for other in others if simplified(name) not in present else ():
             words = re.sub(r"\(.*\)|\W", "", simplified(other))
             is_slot = name == "slot" and simplified(other) in slots
@@ -162,6 +171,7 @@ def _checked(rows: pa.Table, places: dict[int, str]) -> pa.Table:
                 f'"{row["one"][:60]}" in one row, and "{row["other"][:60]}" in another. A feature '
                 "belongs to the arm in every slot: keep one value."
             )
+    _refuse_two_amounts(rows)
     columns = [*_COLUMNS, *features]
     if rows.group_by(["slot", "arm"]).aggregate([]).num_rows == rows.num_rows:
         return rows.select(columns)
@@ -175,6 +185,21 @@ def _checked(rows: pa.Table, places: dict[int, str]) -> pa.Table:
             "different values. Keep one row."
         )
     return arms.select(columns)
+
+
+def _refuse_two_amounts(rows: pa.Table) -> None:
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    for name in (name for name in AMOUNTS if rows[name].null_count < rows.num_rows):
+        given = pa.table({"of": pc.coalesce(rows["campaign"], rows["arm"]), "x": rows[name]})
+        values = given.group_by("of").aggregate([("x", "min"), ("x", "max")])
+        for row in values.filter(pc.field("x_min") != pc.field("x_max")).slice(0, 1).to_pylist():
+            raise EstimatorError(
+                f'The list gives "{row["of"][:60]}" a {name} of {row["x_min"]:,.10g} in one row, '
+                f"and {row['x_max']:,.10g} in another. A campaign, or an arm with none, has one "
+                "across all slots. Keep one value, or give the rows different campaigns."
+            )
 
 
 def _naming(row: dict[str, str | None]) -> str:

@@ -1,5 +1,6 @@
 {% from "sources/values.sql" import is_blank, is_missing, is_rounded, quoted %}
 {% set fields = rows.fields %}
+{% set amounts = (fields.budget, fields.daily_budget, fields.view_goal) %}
 {% macro wrong(name, advice) %}{{ "has " ~ name ~ ' "' }} || {{ quoted(fields[name]) }} || {{ '". ' ~ advice }}{% endmacro %}
 -- One row per row of the [arms] list. `problem` ends the sentence "Row N of the list ...".
 {% include "sources/typed.sql" %}
@@ -20,6 +21,10 @@ SELECT
     bid::DOUBLE AS bid,
     min_share::DOUBLE AS min_share,
     max_share::DOUBLE AS max_share,
+    nullif(campaign::VARCHAR, '') AS campaign,
+    {% for amount in amounts %}
+    {{ amount.column }}::DOUBLE AS {{ amount.column }},
+    {% endfor %}
     {% for name, feature in fields.items() if name.startswith("feature_") %}
     nullif({{ feature.column }}::VARCHAR, '') AS {{ feature.column }},
     {% endfor %}
@@ -28,7 +33,7 @@ SELECT
         WHEN {{ is_missing(fields.arm) }} THEN 'has no arm. Name one, or remove the row'
         WHEN {{ fields.slot.is_cell }} AND slot IS NULL AND NOT {{ is_blank(fields.slot) }}
             THEN {{ wrong("slot", "Name a slot, or leave it empty for every slot") }}
-        {% for key in (fields.slot, fields.arm) %}
+        {% for key in (fields.slot, fields.arm, fields.campaign) %}
         {% set name = key.field.name %}
         WHEN contains({{ key.column }}::VARCHAR, chr(0)) THEN {{ wrong(name, "Remove the NUL character in it") }}
         WHEN {{ is_rounded(key) }} THEN {{ wrong(name, "It has lost digits: save the column as text") }}
@@ -41,8 +46,10 @@ SELECT
             THEN {{ wrong(time.field.name, "Write it like 2027-01-31 or 2027-01-31 15:00, or set arms.date_order or arms.time_format") }}
         {% endfor %}
         WHEN ends_at < starts_at THEN 'ends before it starts. Correct starts_at or ends_at'
-        WHEN NOT coalesce(bid >= 0 AND bid < 1e15, {{ is_blank(fields.bid) }})
-            THEN {{ wrong("bid", "Write a number that is not negative, like 1.5") }}
+        {% for number in (fields.bid,) + amounts %}
+        WHEN NOT coalesce({{ number.column }} >= 0 AND {{ number.column }} < 1e15, {{ is_blank(number) }})
+            THEN {{ wrong(number.field.name, "Write a number that is not negative, like 1.5") }}
+        {% endfor %}
         {% for share in (fields.min_share, fields.max_share) %}
         WHEN NOT coalesce({{ share.column }} BETWEEN 0 AND 1, {{ is_blank(share) }})
             THEN {{ wrong(share.field.name, "Write a share from 0 to 1, like 0.1 or 10%") }}

@@ -1,0 +1,85 @@
+"""The rows of `delivery`: how each budget and goal stands."""
+
+import numpy as np
+import pyarrow as pa
+
+from estimator.allocation.flights import GOAL, Flights
+from estimator.allocation.limits import PACED
+from estimator.allocation.pacing import Pacer, use_of
+from estimator.arrays import Floats
+from estimator.pipeline.allocations import instants
+from estimator.pipeline.history import write_run
+from estimator.pipeline.job import Job
+from estimator.pipeline.pacing import Campaigns
+from estimator.pipeline.pairs import Pairs, floats
+
+_SHORT = 0.98  # of a goal
+
+
+def write_delivery(
+    job: Job,
+    run_id: int,
+    campaigns: Campaigns,
+    pairs: Pairs,
+    flights: Flights,
+    pacer: Pacer,
+    began: Floats,
+    served_until: Floats,
+) -> None:
+    amount, now, prices = flights.terms.amount, flights.clock.now, pacer.prices
+    (start, end), listed = flights.windows, campaigns.listed
+    live = campaigns.over_rows(np.fmax, floats(listed["live"])) > 0
+    later = np.asarray(listed["active"]) & (
+        floats(listed["starts_at"]) > job.started_at.timestamp()
+    )
+    waiting = ~live & (campaigns.over_rows(np.fmax, later * 1.0) > 0)
+
+    # Before its flight, a campaign can at least be held against all the traffic in its slots.
+    every = np.append(later | np.asarray(listed["live"]), False)[pairs.row]
+    places, at = np.unique(
+        (campaigns.of_pair * len(pairs.slot_names) + pairs.slot)[every], return_inverse=True
+    )
+    most = np.bincount(at, np.nan_to_num(pairs.listed_numbers("max_share"), nan=1)[every])
+    campaign, slot = np.divmod(places, len(pairs.slot_names))
+    share = np.minimum(most, 1) * job.settings.allocation.positions
+    reach = use_of(flights, slot, campaign, 1 + 0 * share, share)
+    coming = flights.between(
+        np.where(waiting[:, None], reach, pacer.use), np.maximum(start, now), end
+    )
+    known = (reach[1].any(axis=1) | ~(live | waiting)) & ~(
+        waiting & (np.arange(3) != GOAL)[:, None]
+    )
+    projected = (
+        flights.counted + flights.pending + np.minimum(coming, np.maximum(flights.unused, 0))
+    )
+    projected = np.where(known, projected, np.nan)
+    first = np.maximum(start, np.where(np.isfinite(start), start, began))
+    whole = flights.between(reach, first, end)
+    so_far = flights.between(reach, first, np.minimum(end, now))
+    paced = amount * np.divide(so_far, whole, where=whole > 0, out=np.where(end > now, np.nan, 1))
+
+    pinned = (prices.price != 0) | (prices.trim != 0) | (prices.ceiling < 1)
+    binding = (np.arange(3)[:, None] == prices.binding) & pinned & live
+    short = (np.arange(3)[:, None] == GOAL) & (projected < _SHORT * amount) & (live | waiting)
+    states = {
+        "spent": flights.left == 0,
+        "short": short,
+        "binding": binding,
+        "free": live,
+        "waiting": waiting,
+        "ended": flights.terms.end <= job.started_at.timestamp(),
+    }
+    state = np.select(
+        [np.broadcast_to(x, amount.shape) for x in states.values()], list(states), "paused"
+    )
+    kind, campaign = given = np.nonzero(~np.isnan(amount))
+    figures = {"amount": amount, "spent": flights.counted, "pending": flights.pending}
+    figures |= {"paced": paced, "projected": projected, "price": binding * prices.price + 0.0}
+    columns = {name: pa.array(values[given], from_pandas=True) for name, values in figures.items()}
+    columns |= {"campaign": campaigns.names.take(campaign), "kind": pa.array(PACED).take(kind)}
+    columns |= {"state": pa.array(state[given]), "starts_at": instants(start[given])}
+    columns["ends_at"] = instants(end[given])
+    early = live & ~flights.spent & (served_until < flights.terms.end)
+    stops = np.where(early, served_until, np.nan)
+    columns["served_until"] = instants(stops[campaign])
+    write_run(job.database, "delivery_rows", run_id, pa.table(columns))
