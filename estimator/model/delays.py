@@ -9,15 +9,15 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import expit, logit, softmax
 
 from estimator.arrays import Floats, Ints
 from estimator.model.parameters import Delays
 
 _MOST_ARMS, _FEWEST_OUTCOMES = 200, 5  # the other arms have the typical curve
-_DEVIATIONS = np.array([0.0, 0.15, 0.4, 1.0, 2.5])  # of arms' log odds: the likeliest is taken
-_KINSHIP = 0.8  # of those at one age and at twice it, so a young arm's start hints at its tail
-_CLEAR = 3.0  # the log likelihood ratio from which arms are taken to differ at all
+_DEVIATIONS = (0.15, 0.4, 1.0, 2.5)  # of arms' log odds
+_KINSHIP = 0.9  # of those at one age and at twice it, so a young arm's start hints at its tail
+_ODDS_ALIKE = 4.0  # that arms do not differ at all, against each way in which they may
 _NOTABLE, _NOTABLE_FOR_ALL = 0.03, 0.2  # changes in the log of the views due, beyond chance
 _MATURE = 0.99  # what is still to come after this is not worth going over a period again
 
@@ -79,8 +79,8 @@ def immature(delays: Delays) -> int:
     return int((curves_of(delays, ())[0].min(axis=0) < _MATURE).sum())
 
 
-def differ(old: Delays, new: Delays, seen: Seen) -> bool:
-    """Whether the views due so far would change by enough to matter, had traffic been steady."""
+def outdated(old: Delays, new: Delays, seen: Seen, most: int) -> int:
+    """How many periods the new curves would change by enough to matter, had traffic been steady."""
     arms, ages = len(seen.names), max(len(old.typical), len(new.typical), 1)
     outcomes, oldest = np.zeros(arms), np.zeros(arms, dtype=np.int64)
     np.add.at(outcomes, seen.arm, np.maximum(seen.outcomes, 0))
@@ -92,7 +92,9 @@ def differ(old: Delays, new: Delays, seen: Seen) -> bool:
     change = np.log(due[1] / due[0])
     shared = np.average(change, weights=outcomes + 1e-9)  # which reorders nothing
     own = np.abs(change - shared) > _NOTABLE + 1 / np.sqrt(outcomes + 1e-9)
-    return bool(own.any() or abs(shared) > _NOTABLE_FOR_ALL)
+    if abs(shared) > _NOTABLE_FOR_ALL or (oldest[own] >= ages).any():
+        return most
+    return min(int(oldest[own].max()) * 5 // 4 + 2, most) if own.any() else 0  # and some to spare
 
 
 def _tallied(seen: Seen, arms: int) -> tuple[Floats, Floats]:
@@ -149,7 +151,11 @@ def _offsets(came: Floats, known: Floats, hazard: Floats) -> tuple[Floats, Float
     size, starts = band[-1] + 1, np.flatnonzero(np.diff(band, prepend=-1))
     kinship = _KINSHIP ** np.abs(np.arange(size) - np.arange(size)[:, None])
     came, offsets, none = came * (hazard > 0), np.zeros((len(came), size)), np.zeros(size)
-    priors, typical = _DEVIATIONS[:, None, None, None] ** 2 * kinship, none
+    # Curves may part at all ages alike, or, as when one arm is simply slower, more with age.
+    ramp = 0.6 ** np.arange(size)[::-1]
+    shapes = [kinship, 4 * kinship * np.outer(ramp, ramp)]
+    priors = np.array([0 * kinship, *(x**2 * shape for x in _DEVIATIONS for shape in shapes)])
+    priors, typical = priors[:, None], none
     for _ in range(8 * (len(came) > 1)):
         chance = expit(odds + offsets[:, band])
         excess, worth = (
@@ -163,10 +169,9 @@ def _offsets(came: Floats, known: Floats, hazard: Floats) -> tuple[Floats, Float
         pull = precision @ (left := reading[..., None] - centre[:, None])
         fit = (np.linalg.slogdet(precision)[1] - (left * pull).sum(axis=(2, 3))).sum(axis=1)
         fit = (fit - np.linalg.slogdet(together)[1] - (centre**2).sum(axis=(1, 2))) / 2
-        if (best := int(fit.argmax())) == 0 or fit[best] < fit[0] + _CLEAR:
-            return none, 0 * offsets
-        typical, before = centre[best, :, 0], offsets
-        offsets = typical + (priors[best] @ pull[best])[..., 0]
+        chances = softmax(fit + np.log(_ODDS_ALIKE) * (np.arange(len(fit)) == 0))
+        typical, before = chances @ centre[..., 0], offsets
+        offsets = typical + np.tensordot(chances, (priors @ pull)[..., 0], 1)
         if np.abs(offsets - before).max() < 0.1:
             break
     return typical, offsets - typical

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from estimator.arrays import Floats, Ints
 from estimator.model.arrivals import OUTCOME_MEASURES, Schedule, counts_by_arrival
 from estimator.model.conjugate import Conjugate
-from estimator.model.delays import Seen, differ, immature
+from estimator.model.delays import Seen, immature, outdated
 from estimator.model.early import WithClicks
 from estimator.model.exposure import learn_exposure, weights_of
 from estimator.model.interface import Counts, Model, Sample
@@ -138,7 +138,7 @@ class Learner:
         restated = _was_restated(earlier, totals, awaits=self.goal.window is not None)
         parameters = self.first_guess() if may_learn and restated else earlier
         lesson = self._learns and may_learn and _is_due(parameters.learned_from, totals)
-        parameters = self._with_delays(parameters, totals.closed_before, records, lesson)
+        parameters, stale = self._with_delays(parameters, totals.closed_before, records, lesson)
         if lesson:
             parameters = self._learn(parameters, totals, records)
         if self._sums_differ(earlier, parameters):
@@ -152,9 +152,7 @@ class Learner:
                     since = min(since, heard_before - 1)  # the period that took all that was known
             elif self._matures:  # an immature period's views count for more each time
                 since = min(since, heard_before - immature(each.delays))
-        if self.by_arrival and earlier.delays != parameters.delays:
-            since = min(since, totals.closed_before - 2 * (self.goal.window or 0))
-        return parameters, max(since, BEGINNING)
+        return parameters, max(min(since, totals.closed_before - stale), BEGINNING)
 
     def schedule(self, parameters: Parameters, closed_before: int) -> Schedule | None:
         """None where outcomes count in their views' periods."""
@@ -179,21 +177,22 @@ class Learner:
 
     def _with_delays(
         self, parameters: Parameters, closed_before: int, records: Records, lesson: bool
-    ) -> Parameters:
+    ) -> tuple[Parameters, int]:
+        """Also gives how many periods must be stepped again, where outcomes count by arrival."""
         heard_before = closed_before
         if self.goal.window is not None:
             # Outcomes may be loaded once a day. Only after that does their absence mean anything.
             newest, day = records.newest_outcome(), max(timedelta(days=1) // self.period, 1)
             heard_before = max(closed_before - day - 1, BEGINNING if newest is None else newest + 1)
         delays, seen = records.delays(heard_before)
-        if self.by_arrival and seen and not lesson and not differ(parameters.delays, delays, seen):
-            delays = parameters.delays  # new ones cost steps, so they wait for the next lesson
-        return replace(
-            parameters,
-            maturity=delays.typical,
-            own_delays=delays.own,
-            heard_before=None if heard_before == closed_before else heard_before,
-        )
+        stale = 0
+        if self.by_arrival and seen and delays != parameters.delays:
+            stale = 2 * (self.goal.window or 0)
+            if not lesson and not (stale := outdated(parameters.delays, delays, seen, stale)):
+                delays = parameters.delays  # new ones cost steps, so they wait for the next lesson
+        heard = None if heard_before == closed_before else heard_before
+        curves = {"maturity": delays.typical, "own_delays": delays.own}
+        return replace(parameters, heard_before=heard, **curves), stale
 
     def _sums_differ(self, old: Parameters, new: Parameters) -> bool:
         return (old.position_factors, old.fatigue_rate) != (
