@@ -16,7 +16,7 @@ from benchmarks.arena.standings import Results, mean, print_table, ratio, totals
 from estimator.arrays import Floats
 from estimator.simulation.loop import play
 from estimator.simulation.shops import WINDOW, Seller, Shop, Shopkeeper, Till, like_criteo
-from estimator.simulation.worlds import Size, World, churn, drift, stationary
+from estimator.simulation.worlds import Size, World, churn, stationary
 
 SEEDS = range(300, 320)
 SIZE = Size(slots=10, arms=10)  # two weeks, at 100 to 10,000 requests an hour
@@ -51,26 +51,26 @@ def _order_sizes(rng: Generator, count: int) -> Floats:
     return np.asarray(rng.lognormal(-0.32, 0.8, count) * whale)
 
 
-def with_clicks(bait: float, rng: Generator) -> Shop:
+def clickbait(rng: Generator) -> Shop:
     """Arms come and go, and 4% of clicks convert, give or take a tenth.
 
-    A share `bait` of the arms have five times the clicks for the same purchases.
+    One arm in seven has five times the clicks for the same purchases.
     """
     shop = criteo(churn, rng)
     arms = len(shop.delays)
-    appeal = 25 * rng.lognormal(0, 0.1, arms) * np.where(rng.random(arms) < bait, 5, 1)
+    appeal = 25 * rng.lognormal(0, 0.1, arms) * np.where(rng.random(arms) < 1 / 7, 5, 1)
     return replace(shop, clicks=np.minimum(shop.world.ctr * appeal[shop.world.arm], 0.9))
 
 
 SHOPS: dict[str, Callable[[Generator], Shop]] = {
     f"{delays.__name__}_{build.__name__}": partial(delays, build)
     for delays in (criteo, differing)
-    for build in (stationary, drift, churn)
+    for build in (stationary, churn)
 } | {
     "heavy_tail": heavy_tail,
-    "honest_clicks": partial(with_clicks, 0.0),
-    "clickbait": partial(with_clicks, 0.15),
+    "clickbait": clickbait,
 }
+_SLOW = ("heavy_tail", "clickbait")  # these play half of the seeds
 
 
 def result(name: str, seller: Callable[[Shop], Seller], seed: int) -> Result:
@@ -93,8 +93,9 @@ def best_of(name: str, family: str, seeds: Sequence[int]) -> tuple[Tuning, Resul
     """Tuned on these very seeds. Every tuning plays two, and the better ones go on."""
 
     def played(count: int, tuning: Tuning) -> Results:
-        return [_peer_result(name, tuning, seed) for seed in seeds[:count]]
+        return [_peer_result(same, tuning, seed) for seed in seeds[:count]]
 
+    same = "criteo_churn" if name == "clickbait" else name  # to a peer, which reads no clicks
     tunings = tunings_of(family, values=name == "heavy_tail")
     for count, kept in [(2, 5), (6, 2), (len(seeds), 1)]:
         scores = {tuning: mean(played(count, tuning)) for tuning in tunings}
@@ -121,7 +122,7 @@ def _row(name: str, seeds: Sequence[int]) -> list[str]:
 def main(shops: tuple[str, ...]) -> None:
     """Play the named shops, or all of them."""
     header = ["Shop", "ctr-estimator", *map(str.capitalize, FAMILIES), "Best tuning", "Ratio"]
-    rows = (_row(name, SEEDS) for name in shops or SHOPS)
+    rows = (_row(name, SEEDS[: 10 if name in _SLOW else None]) for name in shops or SHOPS)
     print_table("late outcomes", [*header, "Worst seed", "Flips"], rows)
 
 

@@ -15,7 +15,7 @@ FAMILIES = {
     "waiting": ("wait 1", "wait 6", "wait 24", "wait 72", f"wait {WINDOW}"),
     "corrected": ("exponential", "true curve"),
 }
-_RATES, _PRIOR_ORDERS = (1.0, 0.997, 0.99), (1.0, 4.0, 16.0, 64.0)
+_RATES, _PRIOR_ORDERS = (1.0, 0.995), (4.0, 16.0, 64.0)
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Tuning:
 
 
 def tunings_of(family: str, *, values: bool) -> list[Tuning]:
-    caps = (3.0, 10.0, np.inf) if values else (np.inf,)
+    caps = (5.0, np.inf) if values else (np.inf,)
     return [Tuning(*each) for each in product(FAMILIES[family], _RATES, _PRIOR_ORDERS, caps)]
 
 

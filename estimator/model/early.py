@@ -11,6 +11,7 @@ from msgspec import structs
 
 from estimator.arrays import Floats
 from estimator.model.distributions import Gamma
+from estimator.model.fitting import suited
 from estimator.model.interface import Arms, Beliefs, Counts, Model, Sample, State
 from estimator.model.parameters import Early, Parameters
 from estimator.model.scaling import scaled
@@ -19,6 +20,7 @@ from estimator.model.spreads import fit_spreads
 _PREFIX = "early_"  # of the click model's columns in the state
 _POWERS = (0.0, 0.25, 0.5, 0.75, 1.0)  # at 1, every click is as likely to convert
 _POWER_DOUBT = 0.6  # about 0, so that clicks count for nothing until outcomes bear them out
+_GUESS = {"pair": 0.05, "arm": 0.05, "slot": 0.2}  # variances of the log outcome rate
 _TESTED = 5.0  # outcomes due, from which a pair has shown what its CTR means
 
 
@@ -43,14 +45,14 @@ class WithClicks:
         views = np.sum([counts.effective_views for counts in periods], axis=0)
         tested = appeal[views * outcomes.sum() > _TESTED * views.sum()]
         reach = round(float(tested.min(initial=0)), 2), round(float(tested.max(initial=0)), 2)
-        fits = []
-        for power in _POWERS:
-            lifted = views * np.exp(power * np.clip(appeal, *reach))
-            left, likelihood = fit_spreads(layout, outcomes, lifted, parameters.variances)
-            fits.append(
-                (likelihood - (power / _POWER_DOUBT) ** 2 / 2, Early(known, power, reach, left))
-            )
-        return structs.replace(parameters, early=max(fits, key=lambda fit: fit[0])[1])
+        lifts = np.exp(np.outer(_POWERS, np.clip(appeal, *reach)))
+        left, scores = zip(
+            *(fit_spreads(layout, outcomes, views * x, _GUESS) for x in lifts), strict=True
+        )
+        best = int(np.argmax(np.array(scores) - np.square(_POWERS) / (2 * _POWER_DOUBT**2)))
+        unexplained = min(sum(left[best].values()) / sum(left[0].values()), 1)
+        early = Early(known, _POWERS[best], reach, round(unexplained, 3))
+        return structs.replace(parameters, early=early)
 
     def step(self, state: State, counts: Counts, parameters: Parameters) -> State:
         clicked = self.clicks.step(
@@ -64,14 +66,20 @@ class WithClicks:
             return self.outcomes.predict(state, arms, parameters)
         appeal, doubt = self._appeal(_click_state(state), arms, early.clicks)
         lift = np.exp(early.power * np.clip(appeal, *early.reach))
-        state |= {"effective_gamma": state["effective_gamma"] * lift}
-        left = structs.replace(parameters, variances=parameters.variances | early.variances)
-        beliefs = self.outcomes.predict(state, arms, left)
+        lifted = state | {"effective_gamma": state["effective_gamma"] * lift}
+        left = suited(parameters, layout := state.layout)
+        ranking = (factor.name for factor in (layout.pair, *layout.pooled) if factor.ranks)
+        variances = left.variances | {x: left.variances[x] * early.unexplained for x in ranking}
+        beliefs = self.outcomes.predict(lifted, arms, structs.replace(left, variances=variances))
         columns = dict(beliefs.columns)
         say = columns["prior_alpha"] / (columns["prior_alpha"] + columns["alpha"])
         columns["factor"] = columns["factor"] * lift
         columns |= {"effective_gamma": columns["effective_gamma"] / lift, "click_lift": lift}
-        return replace(scaled(beliefs, lift, doubt * (early.power * say) ** 2), columns=columns)
+        return replace(
+            scaled(beliefs, lift, doubt * (early.power * say) ** 2),
+            columns=columns,
+            worths=lambda: self.outcomes.predict(state, arms, parameters).worths(),
+        )
 
     def _appeal(self, state: State, arms: Arms, parameters: Parameters) -> tuple[Floats, Floats]:
         """The log of each pair's CTR over that of its slot's typical arm, and its variance."""

@@ -1,6 +1,6 @@
 """All that the pipeline, the arena, the backtest and the replay know of a model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
@@ -63,7 +63,7 @@ class Beliefs:
     untracked: Bools | None = None  # pairs whose clicks have stopped; their slots keep their shares
     doubted: Floats | None = None  # for how many periods a pair's surprise has lacked a control
     trial: Floats | None = None  # the share beyond which a pair gets only what `posterior` gives it
-    worths: Sequence[Worth] = ()  # of each shared factor's groups
+    worths: Callable[[], Sequence[Worth]] = tuple  # for people to read, so worked out on request
 
 
 class Model(Protocol):

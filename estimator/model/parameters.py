@@ -26,7 +26,7 @@ class Early(Struct, frozen=True):
     clicks: "Parameters"  # of their own model
     power: float = 0.0  # of CTR, in the prior of the outcome rate
     reach: tuple[float, float] = (0.0, 0.0)  # the furthest log CTRs that outcomes have tested
-    variances: dict[str, float] = {}  # of the log outcome rate, that CTR leaves unexplained
+    unexplained: float = 1.0  # the part of the variance between arms that CTR leaves
 
 
 class Parameters(Struct, frozen=True, kw_only=True, omit_defaults=True):

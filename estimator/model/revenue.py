@@ -10,7 +10,6 @@ import numpy as np
 from msgspec import structs
 
 from estimator.arrays import Floats
-from estimator.model.factors import Layout
 from estimator.model.interface import Arms, Beliefs, Counts, Model, Sample, State
 from estimator.model.parameters import Parameters
 from estimator.model.pooling import pool
@@ -21,7 +20,7 @@ from estimator.model.spreads import fit_spreads, timeless
 _FIRST_SPREAD = 1.0  # the variance of log order value, until two orders have shown it
 _LEAST_NOISE = 0.25  # of an order's value over its mean, squared: prices that never varied yet may
 _GUESS = {"pair": 0.01, "arm": 0.05, "slot": 0.1}  # variances of log mean value
-_OTHER_FACTORS = 0.003
+_TRAIT_VARIANCE = 0.003
 _UNIT = 100.0  # views to an order of the usual value, since pooling expects rates near 1%
 
 
@@ -44,7 +43,7 @@ class Revenue:
             state |= _valued(state, counts, spread, ones, ones)
             state |= {"outcomes": state["outcomes"] + _logs(counts)[0]}
         evidence = _evidence(state, spread)[:2]
-        variances = fit_spreads(layout, *evidence, _variances(layout, _GUESS))[0]
+        variances = fit_spreads(layout, *evidence, _GUESS)[0]
         return structs.replace(parameters, order_spread=round(float(spread), 4), values=variances)
 
     def step(self, state: State, counts: Counts, parameters: Parameters) -> State:
@@ -58,7 +57,7 @@ class Revenue:
         orders = state | {"alpha": state["outcomes"], "lent_alpha": state["lent_outcomes"]}
         beliefs, layout = self.rate.predict(orders, arms, parameters), state.layout
         clicks, views, unit = _evidence(state, parameters.order_spread)
-        variances = _variances(layout, _GUESS | parameters.values)
+        variances = {f.name: _TRAIT_VARIANCE for f in layout.pooled} | _GUESS | parameters.values
         pooled = pool(layout, timeless(layout, clicks, views), variances)
         prior_views = pooled.strength / np.exp(pooled.typical + pooled.lift)
         value = unit * (pooled.strength + clicks) / (prior_views + views)
@@ -87,10 +86,6 @@ def _logs(counts: Counts) -> tuple[Floats, Floats, Floats]:
 
 def _of_orders(counts: Counts) -> Counts:
     return counts._replace(clicks=_logs(counts)[0])
-
-
-def _variances(layout: Layout, known: dict[str, float]) -> dict[str, float]:
-    return {f.name: known.get(f.name, _OTHER_FACTORS) for f in (layout.pair, *layout.factors)}
 
 
 def _noise(spread: float) -> float:
