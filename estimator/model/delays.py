@@ -18,6 +18,7 @@ _MOST_ARMS, _FEWEST_OUTCOMES = 200, 5  # the other arms have the typical curve
 _DEVIATIONS = (0.15, 0.4, 1.0, 2.5)  # of arms' log odds
 _KINSHIP = 0.9  # of those at one age and at twice it, so a young arm's start hints at its tail
 _ODDS_ALIKE = 4.0  # that arms do not differ at all, against each way in which they may
+_APART = 0.015  # an arm whose shares are all nearer than this to the typical ones has those
 _NOTABLE, _NOTABLE_FOR_ALL = 0.03, 0.2  # changes in the log of the views due, beyond chance
 _MATURE = 0.99  # what is still to come after this is not worth going over a period again
 
@@ -54,11 +55,13 @@ def learn_delays(seen: Seen) -> Delays:
     came, known = _tallied(seen._replace(arm=row[seen.arm]), len(busiest) + 1)
     hazard = _hazard(came.sum(axis=0), known.sum(axis=0))
     typical, own = _offsets(came[:-1], known[:-1], hazard)
-    curve = _shares(expit(logit(hazard) + typical[_bands(len(hazard))]))
-    arms = zip(busiest.tolist(), own.round(2).tolist(), strict=True)
+    odds, band = logit(hazard), _bands(len(hazard))
+    curve = _shares(expit(odds + typical[band]))
+    apart = np.abs(_shares(expit(odds + (typical + own)[:, band])) - curve).max(axis=1) > _APART
+    arms = zip(busiest[apart].tolist(), own[apart].round(2).tolist(), strict=True)
     return Delays(
         tuple(float(f"{share:.5g}") for share in curve[curve < 1]),
-        {str(seen.names[arm]): tuple(offsets) for arm, offsets in arms if any(offsets)},
+        {str(seen.names[arm]): tuple(offsets) for arm, offsets in arms},
     )
 
 
@@ -71,7 +74,7 @@ def curves_of(delays: Delays, names: Sequence[object]) -> tuple[Floats, Ints]:
         curves = np.vstack([curves, _shares(expit(logit(hazard) + offsets))])
         rows = {name: at for at, name in enumerate(delays.own, 1)}
         row[:] = [rows.get(str(name), 0) for name in names]
-    return curves, row
+    return curves * (curves > 1e-5), row
 
 
 def immature(delays: Delays) -> int:
@@ -89,7 +92,7 @@ def outdated(old: Delays, new: Delays, seen: Seen, most: int) -> int:
         curves.take(np.arange(ages + 1), axis=1, mode="clip").cumsum(axis=1)[row, oldest]
         for curves, row in (curves_of(old, seen.names), curves_of(new, seen.names))
     ]
-    change = np.log(due[1] / due[0])
+    change = np.log((due[1] + 0.01) / (due[0] + 0.01))
     shared = np.average(change, weights=outcomes + 1e-9)  # which reorders nothing
     own = np.abs(change - shared) > _NOTABLE + 1 / np.sqrt(outcomes + 1e-9)
     if abs(shared) > _NOTABLE_FOR_ALL or (oldest[own] >= ages).any():
@@ -130,8 +133,8 @@ def _tallied(seen: Seen, arms: int) -> tuple[Floats, Floats]:
 
 
 def _hazard(came: Floats, known: Floats) -> Floats:
-    """One outcome is taken to have come at once, so that no share is quite 0."""
-    return np.append(0, came[1:] / (np.maximum(known, came)[1:] + 1))
+    """It is never quite 1, so that it has log odds."""
+    return np.append(0, came[1:] / (np.maximum(known, came)[1:] + 1e-6))
 
 
 def _shares(hazard: Floats) -> Floats:
