@@ -39,15 +39,27 @@ end
 """
 
 
-def serve_nothing():
-    """The same framework, server, parser and settings."""
+async def empty_handler(request):
+    return Response()
 
-    async def empty(request):
-        return Response()
 
+async def empty_asgi(scope, receive, send):
+    if scope["type"] == "http":
+        await send({"type": "http.response.start", "status": 204})
+        await send({"type": "http.response.body"})
+
+
+# Each runs on the product's own uvicorn settings.
+YARDSTICKS = {
+    "starlette": Starlette(routes=[Route("/{path:path}", empty_handler, methods=["POST"])]),
+    "asgi": empty_asgi,
+}
+
+
+def serve_nothing(name):
     with listen("127.0.0.1", 0) as listener:
         print(f"http://127.0.0.1:{listener.getsockname()[1]}", file=sys.stderr, flush=True)
-        run(Starlette(routes=[Route("/{path:path}", empty, methods=["POST"])]), listener)
+        run(YARDSTICKS[name], listener)
 
 
 def publications(folder, count):
@@ -91,30 +103,33 @@ def main():
         ),
         "`/v1/choose`, with a key": ("/v1/choose", [{"slot": "home", "key": key} for key in keys]),
     }
-    print("| 20 arms | Requests a second | Empty handler | Ratio | Failed |\n|---|---|---|---|---|")
+    print(
+        "| 20 arms | Requests a second | Of an empty Starlette handler | Of bare uvicorn | Failed |"
+    )
+    print("|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         project, runs = publications(Path(folder), 3)
         with (
-            serving(project, "--refresh-seconds", 0.25) as ours,
-            listening("-m", "benchmarks.server", "empty") as empty,
+            serving(project, "--refresh-seconds", 1) as ours,
+            listening("-m", "benchmarks.server", "starlette") as empty,
+            listening("-m", "benchmarks.server", "asgi") as bare,
         ):
             for name, (path, bodies) in cases.items():
                 rounds = [
                     (
                         *load(project, ours + path, bodies, SECONDS, runs),
-                        load(project, empty + path, bodies, SECONDS)[0],
+                        *(load(project, url + path, bodies, SECONDS)[0] for url in (empty, bare)),
                     )
                     for _ in range(ROUNDS)
                 ]
-                rates, failures, bare = zip(*rounds, strict=True)
-                rate, most = statistics.median(rates), statistics.median(bare)
-                print(
-                    f"| {name} | {rate:,.0f} | {most:,.0f} | {rate / most:.0%} | {sum(failures)} |"
-                )
+                rates, failures, *others = zip(*rounds, strict=True)
+                rate = statistics.median(rates)
+                ratios = " | ".join(f"{rate / statistics.median(other):.0%}" for other in others)
+                print(f"| {name} | {rate:,.0f} | {ratios} | {sum(failures)} |")
             with urlopen(f"{ours}/health") as health:
                 live = Allocations.load(project.config, refresh_seconds=None).run_id
                 assert json.load(health)["run_id"] == live, "the server did not follow the runs"
 
 
 if __name__ == "__main__":
-    serve_nothing() if sys.argv[1:] == ["empty"] else main()
+    serve_nothing(sys.argv[1]) if sys.argv[1:] else main()

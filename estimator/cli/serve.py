@@ -58,7 +58,7 @@ def command(
             f'--host "{host}" would open the server to other machines. Set '
             f"{access.TOKEN_VARIABLE} to a secret that they must send, or leave --host out."
         )
-    parts = requests.part_names(load_settings(config))
+    parts = requests.SlotParts(load_settings(config))
     with (
         Allocations.load(config, refresh_seconds=refresh_seconds) as allocations,
         running.listen(host, port) as listener,

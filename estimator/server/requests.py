@@ -1,11 +1,11 @@
 """What requests may hold, and how they name a slot."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Mapping
 from typing import Annotated, Any, TypeVar
 
 import msgspec
-from msgspec import Meta, Struct
-from starlette.requests import Request
+from msgspec import UNSET, Meta, Struct, UnsetType
 
 from estimator.keys import ANY, split_key
 from estimator.limits import MAX_ARMS_PER_SLOT
@@ -21,6 +21,8 @@ Part = str | int | float | bool | None
 Eligible = Annotated[list[Id], Meta(max_length=MAX_ARMS_PER_SLOT)]
 Repeats = Annotated[dict[str, int], Meta(max_length=MAX_ARMS_PER_SLOT)]
 Body = TypeVar("Body")
+
+_JSON_NAME = re.compile(r'[^"\\\x00-\x1f]+')  # which needs no escapes
 
 
 class RefusalError(Exception):
@@ -46,17 +48,51 @@ class Context(Struct):
     slots: Annotated[list[str], Meta(max_length=MAX_FLAGS)] | None = None
 
 
-class Evaluation(Struct):
-    context: dict[str, Any] | None = None
+class SlotParts:
+    """The parts of this bandit's slots, by the names that requests give them."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.names: list[str] = []
+        for number, part in enumerate(key_parts(settings.source.slot), start=1):
+            taken = *self.names, *Context.__struct_encode_fields__
+            usable = isinstance(part, str) and part not in taken and _JSON_NAME.fullmatch(part)
+            self.names.append(str(part) if usable else f"slot_{number}")
+        self._fields = {f"part{at}": name for at, name in enumerate(self.names) if self.names[1:]}
+        fields: Any = [
+            (field, Part | UnsetType, msgspec.field(default=UNSET, name=name))
+            for field, name in self._fields.items()
+        ]
+        context: Any = msgspec.defstruct("Context", fields, bases=(Context,))
+        self._empty: Context = context()
+        evaluation = msgspec.defstruct("Evaluation", [("context", context | None, None)])
+        self._decoder: msgspec.json.Decoder[Any] = msgspec.json.Decoder(evaluation)
+
+    def context(self, body: bytes) -> Context:
+        return decoded(body, self._decoder).context or self._empty
+
+    def given(self, context: Context) -> list[Part | UnsetType]:
+        return [getattr(context, field) for field in self._fields]
+
+    def slot_of_flag(self, flag: str, context: Context) -> str:
+        """The key gives a composite slot's first parts, and the context the rest and each `*`."""
+        if not self._fields:
+            return flag
+        keyed = split_key(flag) if "\\" in flag else flag.split("|")
+        if len(keyed) > len(self._fields):
+            return flag
+        parts = []
+        for at, given in enumerate(self.given(context)):
+            part = keyed[at] if at < len(keyed) else None
+            parts.append(given if part in (None, ANY) and given is not UNSET else part)
+        return slot_name(*parts)
+
+    def slot_of(self, parts: Mapping[str, Part]) -> str:
+        if not self.names or not parts.keys() <= set(self.names):
+            raise invalid(f"The parts of a slot here are: {', '.join(self.names) or 'none'}.")
+        return slot_name(*map(parts.get, self.names))
 
 
-async def read_body(request: Request, decoder: msgspec.json.Decoder[Body]) -> Body:
-    body, more = b"", True
-    while more:
-        message = await request.receive()
-        body, more = body + message.get("body", b""), message.get("more_body", False)
-        if len(body) > MAX_BODY_BYTES:
-            raise too_large()
+def decoded(body: bytes, decoder: msgspec.json.Decoder[Body]) -> Body:
     try:
         return decoder.decode(body or b"{}")
     except msgspec.ValidationError as error:
@@ -65,45 +101,9 @@ async def read_body(request: Request, decoder: msgspec.json.Decoder[Body]) -> Bo
         raise RefusalError(400, "PARSE_ERROR", "The body is not valid JSON in UTF-8.") from None
 
 
-def context_of(attributes: Mapping[str, Any]) -> Context:
-    try:
-        return msgspec.convert(attributes, Context)
-    except msgspec.ValidationError as error:
-        raise invalid(f"{error} of the context.") from None
-
-
 def too_large() -> RefusalError:
     return RefusalError(413, "GENERAL", f"A body may have at most {MAX_BODY_BYTES:,} bytes.")
 
 
 def invalid(details: str) -> RefusalError:
     return RefusalError(400, "INVALID_CONTEXT", details)
-
-
-def part_names(settings: Settings) -> list[str]:
-    """A part that is an SQL expression goes by its number, as `slot_2`."""
-    parts = enumerate(key_parts(settings.source.slot), start=1)
-    return [part if isinstance(part, str) else f"slot_{number}" for number, part in parts]
-
-
-def slot_of_parts(names: Sequence[str], parts: Mapping[str, Part]) -> str:
-    if not names or not parts.keys() <= set(names):
-        raise invalid(f"The parts of a slot here are: {', '.join(names) or 'none'}.")
-    return slot_name(*map(parts.get, names))
-
-
-def slot_of_flag(names: Sequence[str], flag: str, attributes: Mapping[str, Any]) -> str:
-    """The key gives a composite slot's first parts. The context gives the rest, and each `*`."""
-    if len(names) < 2 or len(given := split_key(flag)) > len(names):
-        return flag
-    if len(given) == len(names) and ANY not in given:
-        return flag
-    parts = []
-    for at, name in enumerate(names):
-        part = given[at] if at < len(given) else None
-        if part in (None, ANY):
-            part = attributes.get(name, part)
-        if isinstance(part, list | dict):
-            raise invalid(f"`{name}` is part of a slot, so it must be text, a number or a boolean.")
-        parts.append(part)
-    return slot_name(*parts)

@@ -64,7 +64,8 @@ def test_a_key_gets_the_same_arm_in_another_process_which_loads_nothing_heavy(se
         "import sys; from estimator.serving import Allocations; client = Allocations.load();"
         "print(*(client.choose('home', f'ü{i}').arm for i in range(200)));"
         "client.choose('home', 1, {'a', 'b'}); client.choose_slate('home', 1, {'a', 'b'});"
-        "assert not {'airflow', 'numba', 'matplotlib', 'scipy', 'pandas', 'starlette'} & set(sys.modules)"
+        "heavy = {'airflow', 'numba', 'matplotlib', 'scipy', 'pandas', 'starlette'};"
+        "assert not heavy & set(sys.modules)"
     )
     environment = os.environ | {"PYTHONHASHSEED": "5"}
     other = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, env=environment)
