@@ -5,7 +5,7 @@ draws, so it is exact. A set of draws is the bits of one integer, which makes co
 """
 
 from collections.abc import Collection, Sequence
-from functools import cache, lru_cache
+from functools import cache
 from statistics import NormalDist
 
 import numpy as np
@@ -15,6 +15,7 @@ from estimator.arrays import Floats, Ints
 
 DRAWS = 2048
 EVERY_DRAW = (1 << DRAWS) - 1
+_BLOCK = 256  # arms or draws at a time, which bounds the work arrays
 _MOST_COMPARISONS = 250_000  # pairs of arms that one slot remembers
 _COMPARISON_BYTES = 330
 
@@ -23,9 +24,15 @@ class Draws:
     def __init__(self, arms: Sequence[str], mean: Floats, sd: Floats, skew: Floats) -> None:
         self.arms = arms
         self.index = {arm: number for number, arm in enumerate(arms)}
-        order = np.argsort(-_values(arms, mean, sd, skew).T).astype(np.min_scalar_type(len(arms)))
+        values = np.empty((DRAWS, len(arms)))
+        for start in range(0, len(arms), _BLOCK):
+            block = slice(start, start + _BLOCK)
+            values[:, block] = -_values(arms[block], mean[block], sd[block], skew[block]).T
+        order = np.empty(values.shape, np.min_scalar_type(len(arms)))
+        for start in range(0, DRAWS, _BLOCK):
+            order[start : start + _BLOCK] = np.argsort(values[start : start + _BLOCK])
         self._order = order.ravel().data
-        self._ranks = np.empty((len(arms), DRAWS), order.dtype)
+        self._ranks: Ints = np.empty_like(order.T, order="C")
         self._ranks[order, np.arange(DRAWS)[:, None]] = np.arange(len(arms))
         self.beats = _Comparisons(arms, self._ranks)
         self.bytes = 2 * order.nbytes + min(len(arms) ** 2, _MOST_COMPARISONS) * _COMPARISON_BYTES
@@ -71,7 +78,8 @@ class _Comparisons(dict[str, dict[str, int]]):
 
 def _values(arms: Sequence[str], mean: Floats, sd: Floats, skew: Floats) -> Floats:
     """[arms, draws], from shifted Gammas with these moments: exact for a Gamma or a Normal."""
-    normal, log_uniform = np.array([_noise(arm) for arm in arms], np.float64).transpose(1, 0, 2)
+    hashes = np.array([xxh64_intdigest(arm.encode()) >> 1 for arm in arms], np.int64)
+    normal = _quantiles().take(_shuffled(hashes))
     shape = 4 / np.maximum(skew**2, 4e-8)
     step = np.copysign(np.maximum(sd, 1e-12 * np.abs(mean)), skew) / np.sqrt(shape)
     origin = mean - step * shape
@@ -82,20 +90,26 @@ def _values(arms: Sequence[str], mean: Floats, sd: Floats, skew: Floats) -> Floa
     raised = (shape + small)[:, None]
     root = np.maximum(1 - 1 / (9 * raised) + normal / np.sqrt(9 * raised), 0.01)
     gamma = raised * root * root * root
-    gamma[small] *= np.exp(log_uniform[small] / shape[small, None])
+    uniform = (_shuffled(hashes[small] >> 30) + 0.5) / DRAWS
+    gamma[small] *= uniform ** (1 / shape[small, None])
     return np.asarray(
         origin[:, None] + step[:, None] * gamma + 1e-290 * normal
     )  # which breaks ties
 
 
-@lru_cache(maxsize=1024)
-def _noise(arm: str) -> Floats:
-    """Even quantiles, in an order that the name fixes, so that few keys move between runs."""
-    bits = np.random.PCG64(xxh64_intdigest(arm.encode())).random_raw((2, DRAWS))
-    return np.take_along_axis(_quantiles(), np.argsort(bits), axis=1)
+def _shuffled(hashes: Ints) -> Ints:
+    """For each arm, every level once. Its name fixes the order, so few keys move between runs."""
+    levels = np.arange(DRAWS)
+    for shift in 0, 11, 22:
+        levels = _mixing().take(levels ^ ((hashes >> shift) % DRAWS)[:, None])
+    return levels
+
+
+@cache
+def _mixing() -> Ints:
+    return np.argsort([xxh64_intdigest(b"", level) for level in range(DRAWS)])
 
 
 @cache
 def _quantiles() -> Floats:
-    levels = (np.arange(DRAWS) + 0.5) / DRAWS
-    return np.array([list(map(NormalDist().inv_cdf, levels.tolist())), np.log(levels)], np.float32)
+    return np.array([NormalDist().inv_cdf((level + 0.5) / DRAWS) for level in range(DRAWS)])

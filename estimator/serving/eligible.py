@@ -4,7 +4,7 @@ An arm that would pass one of its limits *rests* on it. The other eligible arms 
 share what is left by Thompson sampling.
 """
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import reduce
 from math import fsum
 from operator import and_, itemgetter
@@ -21,6 +21,7 @@ from estimator.serving.terms import Names, Terms
 Resting = tuple[tuple[str, float], ...]
 
 _WINS, _ONE = 2 * DRAWS, 1 << 50
+_FEW = 16  # arms, whose wins are quicker counted one by one
 
 
 class Contest:
@@ -66,14 +67,20 @@ class Contest:
                 while lost and arms[winners[seed % DRAWS]] in free:
                     seed = xxh64_intdigest(b"\0", seed)
                 (arm,) = self._draws.best(seed % DRAWS, free, 1)
-        return arm, self._share(arm, of_free(self._draws.beats[arm]), estate)
+        wins = reduce(and_, of_free(self._draws.beats[arm])).bit_count()
+        return arm, self._share(arm, wins, len(free), estate)
 
-    def shares_among(self, free: Names, arms: Iterable[str]) -> dict[str, float]:
+    def shares_among(self, free: Names, arms: Sequence[str]) -> dict[str, float]:
         if len(free) == 1:
             return dict.fromkeys(arms, 1.0)
-        of_free, beats = itemgetter(*free), self._draws.beats
+        of_free, draws = itemgetter(*free), self._draws
         estate = self._estate(len(free), sum(of_free(self._tallies)))
-        return {arm: self._share(arm, of_free(beats[arm]), estate) for arm in arms}
+        if len(arms) < _FEW:
+            wins = {arm: reduce(and_, of_free(draws.beats[arm])).bit_count() for arm in arms}
+        else:
+            counts = draws.shares(list(of_free(draws.index)), 1)[0] * DRAWS
+            wins = dict(zip(free, counts.tolist(), strict=True))
+        return {arm: self._share(arm, wins[arm], len(free), estate) for arm in arms}
 
     def _estate(self, free: int, tally: int) -> tuple[float, float, int]:
         """The traffic to inherit evenly and by draws, and the draws that no free arm won.
@@ -86,10 +93,10 @@ class Contest:
             return max(freed, 0.0), 0.0, lost
         return even, freed - even, lost if 2 * lost > (freed - even) * DRAWS else 0
 
-    def _share(self, arm: str, rivals: Sequence[int], estate: tuple[float, float, int]) -> float:
-        (even, drawn, lost), wins = estate, reduce(and_, rivals).bit_count()
+    def _share(self, arm: str, wins: int, free: int, estate: tuple[float, float, int]) -> float:
+        even, drawn, lost = estate
         part = (wins - self._wins[arm]) / lost if lost else wins / DRAWS
-        share = self.shares[arm] + even / len(rivals) + drawn * part
+        share = self.shares[arm] + even / free + drawn * part
         return share if share < 1 else 1.0
 
 
@@ -158,7 +165,7 @@ class TopChoices:
         """
         contest, left = self._contests[frozenset(resting)], 1 - fsum(resting.values())
         caps, floors, excess = {}, {}, 0.0
-        near = (arm for arm, (low, high) in ranges.items() if arm in free and (low or high < left))
+        near = [arm for arm, (low, high) in ranges.items() if arm in free and (low or high < left)]
         for arm, share in contest.shares_among(free, near).items():
             (low, high), share = ranges[arm], left * share
             if share > high:

@@ -66,7 +66,7 @@ class Pages:
             (
                 lineup,
                 tuple([min(m[a], 1.0) for m, a in zip(marginals, lineup, strict=True)]),
-                weight,
+                min(weight, 1.0),
             )
             for lineup, weight in weights.items()
         ]

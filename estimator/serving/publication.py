@@ -45,6 +45,12 @@ class Publication:
             self._stand_ins[name] = slot
         return slot
 
+    def prepare(self, earlier: "Publication") -> None:
+        """Makes the draws that requests have been using, so that none has to wait for them."""
+        for old in list(earlier._slots.values()):
+            if old.has_draws and (slot := self.slot(old.name)) and slot.allowed(()) is not None:
+                _ = slot.terms
+
     def read(self, name: str) -> Slot:
         kind = "" if name in self.slots else "fallback_"
         return Slot(

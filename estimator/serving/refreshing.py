@@ -36,6 +36,8 @@ class Refresher:
         with self._lock:
             try:
                 newer = self._feed.read(self.publication.version)
+                if newer:
+                    newer.prepare(self.publication)
             except Exception as error:  # whatever went wrong, serving must go on
                 cause = str(error) if isinstance(error, EstimatorError) else repr(error)
                 if cause != self.last_error:

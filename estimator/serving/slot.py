@@ -77,6 +77,10 @@ class Slot:
     def slate_choices(self) -> SlateChoices:
         return SlateChoices(self.terms)
 
+    @property
+    def has_draws(self) -> bool:
+        return "terms" in vars(self)
+
     def forget_draws(self) -> None:
         for name in ("terms", "top_choices", "slate_choices"):
             vars(self).pop(name, None)

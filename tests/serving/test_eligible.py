@@ -224,6 +224,14 @@ def test_a_capped_runner_up_hands_on_to_the_third_and_moves_down_the_page(tmp_pa
     assert (lower["second"], lower["third"]) == pytest.approx((0.3, 0.3))
 
 
+def test_many_capped_arms_fill_up_from_the_best(tmp_path):
+    ads = {f"ad{number}": Ad(10**7, 10**5 + 5000 * number, high=0.15) for number in range(60)}
+    client = served(tmp_path, {"home": ads}, explore=0)
+    eligible = {f"ad{number}" for number in range(0, 60, 2)}
+    chances = dict(client.choose("home", key, eligible)[:2] for key in range(300))
+    assert chances == pytest.approx({f"ad{n}": 0.15 for n in range(48, 60, 2)} | {"ad46": 0.1})
+
+
 def test_excluding_a_weak_arm_does_not_undo_max_step(duckdb_project, publish):
     duckdb_project.configure(model=TEXTBOOK, allocation={"max_step": 0.05})
     publish(publish(duckdb_project), 1, {"a": 60, "b": 52, "c": 48, "d": 300, "e": 20})
@@ -284,6 +292,18 @@ def test_draws_are_bounded_in_memory_and_go_with_their_publication(world, monkey
         assert kept[-1]() is None
     finally:
         gc.enable()
+
+
+def test_a_refresh_prepares_the_draws_in_use_and_moves_few_keys(duckdb_project, publish):
+    duckdb_project.configure(model=TEXTBOOK)
+    client = Allocations.load(publish(duckdb_project).config, refresh_seconds=None)
+    before = [client.choose("home", key, {"b", "c", "d"}).arm for key in range(2000)]
+    duckdb_project.write("events/1.csv", [(hour(1), s, "b", 20, 1) for s in ("home", "news")])
+    duckdb_project.run(until=hour(2))
+    assert client.refresh()
+    assert [client.publication.slot(name).has_draws for name in ("home", "news")] == [True, False]
+    after = [client.choose("home", key, {"b", "c", "d"}).arm for key in range(2000)]
+    assert sum(map(str.__ne__, before, after)) < 40
 
 
 def test_a_publication_of_the_released_version_is_served(project, tmp_path_factory):

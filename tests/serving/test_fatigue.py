@@ -53,6 +53,8 @@ def test_the_client_applies_the_learned_rate(project, positions):
     assert_follows((choice.arm for choice in tired), expected)
     assert all(choice.probability == pytest.approx(expected[choice.arm]) for choice in tired)
     assert all("a" not in client.choose_slate("home", k, repeats={"a": 40}).arms for k in range(99))
+    assert client.choose("home", "u", {"b", "c"}, {"b": 30})[:2] == ("c", pytest.approx(1))
+    assert client.choose_slate("home", "u", {"b", "c"}, {"b": 30}).arms == ("c", "b")[:positions]
 
 
 def test_repeats_change_nothing_without_a_rate(duckdb_project, publish):
