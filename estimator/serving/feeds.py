@@ -72,6 +72,10 @@ class ParquetFeed:
                 return None
             has_fallbacks = self._path("fallback_allocation").exists()
             tables = _tables(self._rows, has_fallbacks, self._has_fatigue())
+        except FileNotFoundError:
+            raise EstimatorError(
+                f"{self._folder} holds no whole publication. `estimator run` writes one."
+            ) from None
         except (OSError, pa.ArrowException) as error:
             raise EstimatorError(
                 f"Cannot read {self._folder}, which `estimator run` writes: {error}"
