@@ -24,6 +24,7 @@ from estimator.pipeline.learn import learner_for
 from estimator.pipeline.pacing import Campaigns, read_flights, store_plan, stored_plan
 from estimator.pipeline.pairs import Pairs, gather_pairs
 from estimator.pipeline.runs import Run, step_base
+from estimator.pipeline.worths import write_worths
 from estimator.storage.state import read_state
 
 
@@ -76,10 +77,12 @@ def draw(
     *,
     prices: Literal["find", "find only", "stored"] = "find",
     held_since: datetime | None = None,
+    first_part: bool = False,
 ) -> Drawn:
     """Write the rows of every slot, or of those whose pairs are `wanted`.
 
     Unless the run's prices are stored, those must include every slot with a budget or a goal.
+    What belongs to no slot is written with all of them, or with the `first_part`.
     """
     settings, database = job.settings.allocation, job.database
     pairs.refuse_crowded_slots(settings.positions)
@@ -164,6 +167,8 @@ def draw(
         arrays["ends_at"] = instants(ends_at[live])
     write_allocation(database, run_id, pairs, mine, allocation, arrays)
     write_posterior(database, run_id, pairs, rows, columns)
+    if wanted is None or first_part:
+        write_worths(job, run_id, pairs, beliefs.worths())
     return Drawn(len(rows), name_conflicts(pairs, allocation))
 
 

@@ -167,7 +167,16 @@ def draw_shard(job: Job, shard: int, shards: int) -> None:
             return
         pairs = current_pairs(job, listed)
         mine = pairs.slot % shards == shard
-        drawn = draw(job, run.run_id, pairs, basis.parameters, basis.as_of, mine, prices="stored")
+        drawn = draw(
+            job,
+            run.run_id,
+            pairs,
+            basis.parameters,
+            basis.as_of,
+            mine,
+            prices="stored",
+            first_part=not shard,
+        )
         _record_shard(job, run, shard, digest(basis, shards), drawn)
 
 

@@ -49,6 +49,7 @@ class Reissue:
         or with `draw_again` as their published draws would share it."""
         changed = self.changed_slots()
         self._copy_slots(run_id, pa.concat_arrays([changed, without]))
+        self.copy("factor_rows", run_id)
         changed = changed.filter(pc.invert(pc.is_in(changed, without)))
         if not len(changed):
             return []

@@ -11,7 +11,7 @@ from estimator.storage import Database
 Run = Row[Any]
 ALLOCATIONS, SLATES = ("allocation_rows", "fallback_rows"), ("slate_rows", "fallback_slate_rows")
 SLOT_TABLES = ("posterior_rows", *ALLOCATIONS, *SLATES)
-HISTORY_TABLES = (*SLOT_TABLES, "plans", "delivery_rows")
+HISTORY_TABLES = (*SLOT_TABLES, "factor_rows", "plans", "delivery_rows")
 WITHDRAWAL = "withdrawal"  # the `arms_digest` of a publication that only took arms out
 _RUN_ID, _STATUS = column("run_id", Integer), column("status", Text)
 
