@@ -73,8 +73,9 @@ def _unfilled(limits: Sequence[Limit], shape: tuple[int, ...]) -> Floats:
     for limit in hard:
         low = np.maximum(low, np.minimum(limit.low, high))
     low /= np.maximum(low.sum(axis=1, keepdims=True), 1)
-    # An arm has one place on a page, and its floors at later positions have a claim on it.
-    free = 1 - low.sum(axis=1, keepdims=True) + low.cumsum(axis=1)
+    # An arm has one place on a page, and its floors at other positions have a claim on it.
+    spare = 1 - low.sum(axis=1, keepdims=True)
+    high, free = np.minimum(high, spare + low), spare + low.cumsum(axis=1)
     reach, filled = total(np.minimum(high.cumsum(axis=1), free))[..., 0], np.zeros(shape[0])
     for at in range(positions):
         here = np.clip(np.minimum(reach[:, at] - filled, total(high[:, at])[:, 0]), 0, 1)

@@ -81,6 +81,20 @@ class Market:
     def used(self, share: Floats, campaigns: int) -> Floats:
         return np.bincount(self.campaign, share * self._scaled[2], campaigns + 1)[:-1].astype(float)
 
+    def sample(self, groups: int) -> tuple["Market", Ints]:
+        """About so many groups for each campaign, standing for the rest; and their entries."""
+        traffic = self.traffic[self.group]
+        part = traffic / np.maximum(np.bincount(self.campaign, traffic), 1e-300)[self.campaign]
+        chance = np.minimum(groups * np.maximum.reduceat(part, self._starts), 1)
+        # Steps of the golden ratio spread the choice evenly, whatever the order of the groups.
+        chosen = np.arange(len(chance)) * 0.6180339887 % 1 < chance
+        chosen[0], chance[0] = True, 1
+        at = np.flatnonzero(chosen[self.group])
+        value, cost, low, high = (x[at] for x in (self.value, self.cost, self.low, self.high))
+        reserve, heat = self.reserve[chosen], self.temperature[chosen]
+        group, weight = chosen.cumsum()[self.group[at]] - 1, self.traffic[chosen] / chance[chosen]
+        return Market(group, self.campaign[at], value, cost, low, high, reserve, heat, weight), at
+
     def unit(self, campaigns: int) -> Floats:
         """The price that costs each campaign's typical entry one temperature."""
         every = np.ones(len(self.group))
@@ -139,7 +153,7 @@ class Market:
             length = size / max(float(direction @ image), 1e-300)
             step, residual = step + length * direction, residual - length * image
             size, before = residual @ (residual / own), size
-            if size <= 1e-6 * first:
+            if size <= 1e-4 * first:
                 break
             direction = residual / own + size / before * direction
         return step

@@ -21,8 +21,9 @@ from estimator.arrays import Bools, Floats, Ints
 # Of a slot's highest value. Arms closer than this share the slot, so shares move smoothly.
 _TEMPERATURE = 0.01
 _COOLING = (30, 6, 1)
+_SAMPLED_SLOTS = 3000  # of each campaign, to find prices on; the trim sees every slot
 _MOST_SUBSIDY = 10.0  # for a goal's view, over the highest value in its slots
-_MOST_BOOST, _MOST_CUT = 8.0, 60.0  # of a share by the trim, as logarithms
+_MOST_BOOST, _MOST_CUT = 8.0, 1e5  # of a share by the trim, as logarithms
 _RESERVE = 1e-14  # the weight of leaving traffic unfilled: below that of any arm with no price
 _UNTRIED = 0.1  # the most that a campaign gets until there is traffic to forecast from
 
@@ -36,6 +37,12 @@ class Prices:
     trim: Floats
     slack: Floats  # the part of the traffic that its arms do not get, which they could
     ceiling: Floats  # on its arms' shares
+    scale: Floats  # below 1 only where one price could not keep it to all its constraints
+
+    @property
+    def pinned(self) -> Bools:
+        """Whether its shares are those of its pace."""
+        return np.asarray((self.price != 0) | (self.trim != 0) | (self.scale < 1))
 
 
 @dataclass(frozen=True)
@@ -65,7 +72,8 @@ class Pacer:
             ceiling = np.where(self._supply[1].any(axis=1), 1, _UNTRIED) * ~terms.spent
             binding = terms.room(self._supply).argmin(axis=0)
             binding = np.where(ceiling < 1, terms.left.argmin(axis=0), binding)
-            self.prices = Prices(binding, np.zeros(count), np.zeros(count), np.ones(count), ceiling)
+            price, trim, slack, scale = np.array([[0.0], [0], [1], [1]]).repeat(count, axis=1)
+            self.prices = Prices(binding, price, trim, slack, ceiling, scale)
         self._ceiling = np.append(self.prices.ceiling, 1)[offers.campaign]
 
     def net(self, draws: Draws) -> Draws:
@@ -106,30 +114,13 @@ class Pacer:
         """Pins each priced arm to its share, and caps those that have room to spare."""
         if not drafts:
             return drafts
-        prices, count = self.prices, len(self.prices.price)
         market, pair, high = self._market_of(drafts)
         slot, spend = self._offers.slot[pair], self._offers.spend[pair] * market.cost
         market = replace(market, cost=self._cost(market.campaign, spend))
-        if flights := self._flights:
-            market = replace(market, traffic=self._traffic(slot[slot_bounds(market.group)[0]]))
-            unit = market.unit(count)
-            least = np.where((prices.price != 0) | self._helped, -_MOST_BOOST * unit, 0)
-            for _ in range(2):  # the pace depends a little on which slots a campaign gets
-                share = market.shares(prices.trim)[0]
-                use = self._use(slot, market.campaign, spend, share)
-                target, most = self._target(use), _MOST_CUT * unit
-                prices.trim = market.solve(target, prices.trim, least, most * (target > 0), 1e-3)
-        share, _, unfilled = market.shares(prices.trim)
-        rounding = unfilled * (unfilled < 1e-6)
-        share = np.minimum(share / (1 - rounding)[market.group], market.high)
-        if flights:
-            self.use = self._use(slot, market.campaign, spend, share)
-            spare = self._use(slot, market.campaign, spend, high - share)
-            with np.errstate(invalid="ignore"):
-                slack = (1 - 1 / flights.room(self.use + 1e-12 * spare)) * flights.room(spare)
-            pinned = (prices.price != 0) | (prices.trim != 0)
-            prices.slack = np.clip(np.nan_to_num(slack, nan=1).min(axis=0), 0, 1) * ~pinned
-            self._most_use = self.use + prices.slack[:, None] * spare
+        if self._flights:
+            share = self._find_trims(self._flights, market, slot, spend, high)
+        else:
+            share = _trimmed(market, self.prices)
         ends = np.cumsum([draft.target.size for draft in drafts])[:-1]
         return list(map(self._limited, drafts, np.split(share, ends), np.split(high, ends)))
 
@@ -161,14 +152,19 @@ class Pacer:
         """From a warm market, whose prices are easy to find, to the cool one."""
         offers, prices, flights, use = self._offers, self.prices, self._flights, self._supply
         assert flights
-        highest = np.zeros(len(prices.price) + 1)
-        np.maximum.at(highest, offers.campaign, stand_in.temperature[stand_in.group] / _TEMPERATURE)
+        stand_in, at = stand_in.sample(_SAMPLED_SLOTS)
+        slot, campaign, highest = (
+            offers.slot[at],
+            stand_in.campaign,
+            np.zeros(len(prices.price) + 1),
+        )
+        np.maximum.at(highest, campaign, stand_in.temperature[stand_in.group] / _TEMPERATURE)
         for cooling in _COOLING:
             binding = flights.room(use + 1e-9 * self._supply).argmin(axis=0)
             binding = np.where(prices.ceiling < 1, prices.binding, binding)
             prices.price[(binding == GOAL) != (prices.binding == GOAL)] = 0
             prices.binding = binding
-            cost, heat = self._cost(offers.campaign, stand_in.cost), cooling * stand_in.temperature
+            cost, heat = self._cost(campaign, stand_in.cost), cooling * stand_in.temperature
             market, target = replace(stand_in, cost=cost, temperature=heat), self._target(use)
             least = -_MOST_SUBSIDY * np.where(binding == GOAL, highest[:-1], 1) * self._helped
             most = np.where(target > 0, 3 * _MOST_SUBSIDY / _TEMPERATURE / cooling, 0)
@@ -176,7 +172,35 @@ class Pacer:
             tolerance = 0.01 if cooling == 1 else 0.05
             prices.price = market.solve(target, prices.price, least, most, tolerance)
             share = market.shares(prices.price)[0]
-            use = self._use(offers.slot, offers.campaign, stand_in.cost, share)
+            use = self._use(slot, campaign, stand_in.cost, share)
+
+    def _find_trims(
+        self, flights: Flights, market: Market, slot: Ints, spend: Floats, high: Floats
+    ) -> Floats:
+        """Gives the trimmed shares, and sets each campaign's use and slack."""
+        prices, campaign = self.prices, market.campaign
+        market = replace(market, traffic=self._traffic(slot[slot_bounds(market.group)[0]]))
+        unit, share = market.unit(len(prices.trim)), _trimmed(market, prices)
+        least = np.where((prices.price != 0) | self._helped, -_MOST_BOOST * unit, 0)
+        self.use, aimed = self._use(slot, campaign, spend, share), 0 * unit
+        for _ in range(3):  # the pace depends a little on which slots a campaign gets
+            if np.allclose(target := self._target(self.use), aimed, rtol=1e-3, atol=0):
+                break
+            aimed, most = target, _MOST_CUT * unit * (target > 0)
+            prices.trim = market.solve(target, prices.trim, least, most, 1e-3)
+            share = _trimmed(market, prices)
+            self.use = self._use(slot, campaign, spend, share)
+        if (over := (room := flights.room(self.use).min(axis=0)) < 0.997).any():
+            prices.scale = np.where(over, room, 1)
+            share = _trimmed(market, prices)
+            self.use = self._use(slot, campaign, spend, share)
+        free = ~prices.pinned
+        spare = self._use(slot, campaign, spend, (high - share) * np.append(free, False)[campaign])
+        with np.errstate(invalid="ignore", divide="ignore"):
+            slack = (1 - 1 / flights.room(self.use)) * flights.room(spare)
+        prices.slack = np.clip(np.nan_to_num(slack, nan=1).min(axis=0), 0, 1) * free
+        self._most_use = self.use + prices.slack[:, None] * spare
+        return share
 
     @property
     def _helped(self) -> Bools:
@@ -256,17 +280,24 @@ class Pacer:
     def _limited(self, draft: Draft, share: Floats, high: Floats) -> Draft:
         prices, campaign = self.prices, self._offers.campaign[draft.pairs][:, None]
         share, high = share.reshape(draft.target.shape), high.reshape(draft.target.shape)
-        pinned = np.append((prices.price != 0) | (prices.trim != 0), False)[campaign]
+        pinned = np.append(prices.pinned, False)[campaign]
         slack = np.append(prices.slack, 1)[campaign]
         ceiling = self._ceiling[draft.pairs][:, None]
         most = np.where(slack == 1, ceiling, share + slack * (high - share))
         if (most == 1).all() and not pinned.any():
             return draft
-        limits = [Limit(share * pinned, most, PACED[0], PACED[0], hard=True)]
-        limits += [_yielding(limit, limits[0]) for limit in draft.limits]
+        pace = Limit(share * pinned, most, PACED[0], PACED[0], hard=True)
+        others = [_yielding(limit, pace) for limit in draft.limits]
+        limits = [*(x for x in others if x.hard), pace, *(x for x in others if not x.hard)]
         name = BOUNDS.index(PACED[0]) + np.append(prices.binding, 0)[campaign]
         reason = np.where(pinned | (draft.target > most), name, draft.reason).astype(np.int8)
         return replace(draft, limits=limits, reason=reason)
+
+
+def _trimmed(market: Market, prices: Prices) -> Floats:
+    share, _, unfilled = market.shares(prices.trim)
+    share /= 1 - (unfilled * (unfilled < 1e-6))[market.group]
+    return np.clip(share * np.append(prices.scale, 1)[market.campaign], market.low, market.high)
 
 
 def use_of(flights: Flights, slot: Ints, campaign: Ints, spend: Floats, share: Floats) -> Floats:

@@ -58,7 +58,7 @@ def write_delivery(
     so_far = flights.between(reach, first, np.minimum(end, now))
     paced = amount * np.divide(so_far, whole, where=whole > 0, out=np.where(end > now, np.nan, 1))
 
-    pinned = (prices.price != 0) | (prices.trim != 0) | (prices.ceiling < 1)
+    pinned = prices.pinned | (prices.ceiling < 1)
     binding = (np.arange(3)[:, None] == prices.binding) & pinned & live
     short = (np.arange(3)[:, None] == GOAL) & (projected < _SHORT * amount) & (live | waiting)
     states = {

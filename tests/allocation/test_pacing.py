@@ -15,7 +15,7 @@ from estimator.model.interface import Beliefs
 from estimator.settings.sections import AllocationSettings
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning:estimator")
-HOUR, NONE = 3600.0, np.nan
+HOUR, NONE, SEEDS = 3600.0, np.nan, 100
 CLOCK = Clock(0.0, HOUR, DAY * np.arange(9))
 FAMILIES = {
     "gamma": lambda ctr, clicks: Gamma(0 * ctr + clicks, clicks / ctr),
@@ -169,3 +169,30 @@ def test_accounts_allow_for_late_clicks_for_time_since_and_for_ineligible_reques
     flights = accounts.flights(clock, known.forecast, known.terms, counted.sum(axis=2), np.ones(1))
     assert flights.efficiency.ravel() == pytest.approx([0.5, 0.5], rel=0.01)
     assert flights.pending.ravel() == pytest.approx([1000 + 500, 500, 25_000], rel=0.01)
+
+
+@pytest.mark.parametrize("positions", [1, 2])
+def test_no_list_makes_a_plan_overspend_or_break_a_cap(positions):
+    factors = np.array([1, 0.5][:positions])
+    for seed in range(SEEDS):
+        rng = np.random.default_rng(seed)
+        slots, arms, count = rng.integers(1, 5), rng.integers(positions, 7), rng.integers(1, 4)
+        ctr = 0.01 * rng.lognormal(0, rng.choice([0, 0.5]), (slots, arms))
+        hourly = rng.choice([0, 100, 1e6], slots, p=[0.1, 0.3, 0.6])
+        campaign, bid = rng.integers(count + 1, size=arms), rng.choice([0, 0.01, 1, 1, 5], arms)
+        amount = hourly.sum() * 10 ** rng.uniform(-4, 0.3, (3, count)) * [[0.03], [0.03], [1]]
+        amount[rng.random(amount.shape) < 0.5] = NONE
+        amount[0, np.isnan(amount).all(axis=0)] = 1e3
+        cap = np.where(rng.random(arms) < 0.3, rng.random(arms), 1)
+        floor = np.where((campaign == count) & (rng.random(arms) < 0.3), cap / arms, 0)
+        limits = {"bid": bid, "max_share": cap, "min_share": floor}
+        family, clicks = rng.choice(list(FAMILIES)), rng.choice([1.0, 100, 1e5])
+        terms = flights_of(hourly, amount)
+        share, result, _ = paced(ctr, campaign, terms, limits, factors, family, clicks)
+        spend = np.bincount(campaign, hourly @ (factors @ share * ctr) * bid, count + 1)[:-1]
+        views = np.bincount(campaign, hourly @ share.sum(axis=1), count + 1)[:-1]
+        assert not (np.array([spend, spend, views]) > 1.005 * amount + 1e-3).any(), seed
+        assert ((share >= floor - 1e-9) & (share <= cap + 1e-9)).all(), seed
+        assert max(share.sum(axis=1).max(), share.sum(axis=2).max()) <= 1 + 1e-9, seed
+        if positions == 1 and ((campaign == count) & (cap == 1)).any():
+            assert not len(result.unfilled), seed
