@@ -1,6 +1,7 @@
 """`python -m benchmarks.arena.budgets`: pacing beside hindsight, and beside a throttle."""
 
 from collections import deque
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import click
@@ -32,10 +33,11 @@ class Scenario:
     traffic: float = 10.0  # a multiple of 100 to 10,000 requests an hour
     delays: tuple[float, ...] = (1.0,)
     house: float = 1.0  # the part of the slots that have arms with no budget
+    seeds: int = 5
 
 
 SCENARIOS = {
-    "campaigns": Scenario(),
+    "campaigns": Scenario(seeds=20),
     "late clicks": Scenario(delays=(3 / 6, 1 / 6, 1 / 6, 1 / 6)),
     "few house ads": Scenario(house=0.5),
     "a tenth of the traffic": Scenario(traffic=1.0),
@@ -203,18 +205,17 @@ def delivered(policy: Paced) -> list[Floats]:
 
 @click.command()
 @click.argument("names", nargs=-1, type=click.Choice(list(SCENARIOS)))
-@click.option("--seeds", nargs=2, default=(300, 320), help="The first, and one past the last.")
-def main(names: tuple[str, ...], seeds: tuple[int, int]) -> None:
+@click.option("--first-seed", default=300, help="Those below 100 are for tuning.")
+def main(names: tuple[str, ...], first_seed: int) -> None:
     """Play the named worlds, or all of them."""
     header = ["World", "Policy", "Clicks", "Worst seed", "Budgets", "Daily budgets", "Goals"]
-    print_table("Budgets and goals", header, _rows(names or tuple(SCENARIOS), range(*seeds)))
+    print_table("Budgets and goals", header, _rows(names or tuple(SCENARIOS), first_seed))
 
 
-def _rows(names: tuple[str, ...], seeds: range) -> list[list[str]]:
-    rows = []
+def _rows(names: tuple[str, ...], first_seed: int) -> Iterator[list[str]]:
     for name in names:
         results: dict[str, list[tuple[float, list[Floats]]]] = {"Prices": [], "Throttle": []}
-        for seed in seeds:
+        for seed in range(first_seed, first_seed + SCENARIOS[name].seeds):
             rng = np.random.default_rng(seed)
             sold = sale(rng, SCENARIOS[name])
             best = hindsight(sold)
@@ -230,8 +231,7 @@ def _rows(names: tuple[str, ...], seeds: range) -> list[list[str]]:
                 parts = np.concatenate([each[kind] for _, each in kept])
                 within = np.count_nonzero((parts >= least) & (parts <= 1.01))
                 row.append(f"{parts.min():.1%} to {parts.max():.1%} ({within} of {len(parts)})")
-            rows.append(row)
-    return rows
+            yield row
 
 
 if __name__ == "__main__":
