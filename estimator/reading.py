@@ -5,7 +5,7 @@ from difflib import get_close_matches
 from estimator.errors import SettingsError
 from estimator.storage import Database, Sql
 
-_ORDER = ("run_id", "period_start", "slot", "slate", "position", "arm", "repeat")
+_ORDER = ("run_id", "period_start", "slot", "slate", "position", "arm", "repeat", "age")
 
 
 def table_query(database: Database, table: str, slot: str | None) -> Sql:

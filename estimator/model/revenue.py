@@ -80,8 +80,12 @@ def _logs(counts: Counts) -> tuple[Floats, Floats, Floats]:
     """The orders, and the sums of their log values and of those squared."""
     if "outcomes" in counts.more:
         return counts.more["outcomes"], counts.more["log_values"], counts.more["log_squares"]
-    logs = np.log(np.where(sold := counts.clicks > 0, counts.clicks, 1))
-    return sold.astype(float), logs, logs**2
+    # A replay has only sums. It takes the orders of equal value that would give the same spread.
+    revenue = np.maximum(counts.clicks, 0)
+    squares = counts.spread + revenue**2 / np.where(counts.spread > 0, counts.views, 1)
+    orders = revenue**2 / np.maximum(squares, FAINT)
+    logs = np.log(np.where(orders > 0, revenue / np.maximum(orders, FAINT), 1))
+    return orders, orders * logs, orders * logs**2
 
 
 def _of_orders(counts: Counts) -> Counts:

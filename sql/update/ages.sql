@@ -10,6 +10,8 @@ both_ages AS (
     SELECT arm, age, outcomes AS came, 0 AS reached FROM recent
     UNION ALL
     SELECT arm, reached, 0, outcomes FROM recent
+    UNION ALL  -- so that the curves always span the window
+    SELECT min(arm), {{ window }}, 0, 0 FROM recent HAVING count(*) > 0
 )
 
 SELECT arm, age, sum(came) AS came, sum(reached) AS reached

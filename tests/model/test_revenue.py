@@ -118,3 +118,11 @@ def test_a_clickbait_arm_does_not_win():
     shares, _ = with_a_newcomer(np.append(RATES, 0.001), np.append(20 * RATES, 0.3))
     assert shares.max() < 0.7
     assert shares[30:].max() < 0.02
+
+
+def test_a_replay_tells_the_orders_from_the_spread():
+    learner = Learner(ModelSettings(discount=1), HOUR, goal=Goal(rewards=True))
+    model, orders = OnlineModel(learner, Layout(*codes(1, 2))), np.array([40, 0])
+    spread = orders * 50**2 - (orders * 50) ** 2 / 1000
+    model.observe(np.arange(2), np.full(2, 1000.0), orders * 50.0, spread=spread)
+    assert outcome(model, 1, 2)["outcomes"] == pytest.approx(orders)
