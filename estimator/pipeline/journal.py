@@ -22,12 +22,13 @@ class Journal:
         self._surprises: list[dict[str, Any]] = []
 
     def note(self, pairs: Pairs, counts: Counts) -> None:
-        state, shown = pairs.state, (counts.views > 0) | (counts.clicks > 0)
+        state, clicks = pairs.state, counts.more.get("outcomes", counts.clicks)  # never revenue
+        shown = (counts.effective_views > 0) | (clicks > 0)
         if "period_factor" not in state.columns or not counts.effective_views.any():
             return
         self._factors.append({"period": counts.period, "factor": float(state["period_factor"][0])})
         rows = np.flatnonzero((state["surprise"] != Kind.USUAL) & shown)
-        gap = np.abs(counts.clicks[rows] - state["due"][rows])
+        gap = np.abs(clicks[rows] - state["due"][rows])
         self._surprises += [
             {
                 "period": counts.period,
@@ -35,7 +36,7 @@ class Journal:
                 "arm": pairs.arm_names[pairs.arm[row]].as_py(),
                 "kind": Kind(state["surprise"][row]).name.lower(),
                 "views": int(counts.views[row]),
-                "clicks": float(counts.clicks[row]),
+                "clicks": float(clicks[row]),
                 "clicks_due": float(state["due"][row]),
             }
             for row in rows[np.argsort(-gap, kind="stable")[:_KEPT]]
