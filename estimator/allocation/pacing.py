@@ -297,7 +297,8 @@ class Pacer:
 def _trimmed(market: Market, prices: Prices) -> Floats:
     share, _, unfilled = market.shares(prices.trim)
     share /= 1 - (unfilled * (unfilled < 1e-6))[market.group]
-    return np.clip(share * np.append(prices.scale, 1)[market.campaign], market.low, market.high)
+    share *= np.append(prices.scale, 1)[market.campaign]
+    return share.clip(market.low, market.high)
 
 
 def use_of(flights: Flights, slot: Ints, campaign: Ints, spend: Floats, share: Floats) -> Floats:

@@ -90,7 +90,7 @@ def _lift(served: Sequence[Sums], settings: Settings) -> Lift | None:
     if not served or _positions_are_unknown(settings):
         return None
     total = {name: sum(sums[name] for sums in served) for name in SUMS}
-    return estimate_lift(total, counts_clicks=not settings.model.takes_rewards)
+    return estimate_lift(total, counts_clicks=not settings.sums_rewards)
 
 
 def _off_plan_views(slots: Sequence[Sums]) -> int:
@@ -134,7 +134,7 @@ def _evaluation(slots: Sequence[Sums], settings: Settings) -> Evaluation:
 
 
 def _summary(lift: Lift, settings: Settings) -> str:
-    rewards = settings.model.takes_rewards
+    rewards = settings.sums_rewards
     if lift.verdict == "too_little_data":
         held = "" if rewards else f" and {counted(lift.reward, 'click')}"
         return (

@@ -139,7 +139,7 @@ def _replay(
     left_out: dict[str, float],
     settings: Settings,
 ) -> Replay:
-    rewards, zone, views = settings.model.takes_rewards, settings.calendar.zone, logged.views.sum()
+    rewards, zone, views = settings.sums_rewards, settings.calendar.zone, logged.views.sum()
     found, needed = estimates(logged), _views_needed(logged, rewards)
     own, *_, robust = found
     if needed:

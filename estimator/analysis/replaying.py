@@ -83,7 +83,7 @@ def replay_logs(settings: Settings, logs: pa.Table, listed: pa.Table | None) -> 
             rewards[rows],
             position[rows] if source.position else None,
             repeat[rows] if source.repeat else None,
-            spread[rows] if settings.model.takes_rewards else None,
+            spread[rows] if settings.sums_rewards else None,
         )
 
     periods, starts = np.unique(period, return_index=True)
@@ -97,6 +97,6 @@ def replay_logs(settings: Settings, logs: pa.Table, listed: pa.Table | None) -> 
         observe(slice(start, stop))
         policy.note_views(int(now), pair[start:stop], views[start:stop], propensity[start:stop])
 
-    if not settings.model.takes_rewards:
+    if not settings.sums_rewards:
         spread = rewards * np.maximum(1 - rewards / np.maximum(views, 1), 0)
     return Decisions(views, rewards, spread, propensity, share, predicted, predicted_policy)

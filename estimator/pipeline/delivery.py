@@ -72,6 +72,7 @@ def write_delivery(
     state = np.select(
         [np.broadcast_to(x, amount.shape) for x in states.values()], list(states), "paused"
     )
+    start, end = (np.where(start < end, x, np.nan) for x in (start, end))  # no day of it is today
     kind, campaign = given = np.nonzero(~np.isnan(amount))
     figures = {"amount": amount, "spent": flights.counted, "pending": flights.pending}
     figures |= {"paced": paced, "projected": projected, "price": binding * prices.price + 0.0}

@@ -1,5 +1,6 @@
 """Taking paused, ended and unlisted arms out of the live allocation, whatever else has failed."""
 
+from estimator.errors import EstimatorError
 from estimator.pipeline.commit import Basis, go_live
 from estimator.pipeline.export import export_parquet
 from estimator.pipeline.job import Job
@@ -15,12 +16,18 @@ def withdraw(job: Job) -> None:
         return
     import numpy as np
 
-    from estimator.pipeline.arms import live_at
+    from estimator.pipeline.arms import list_arms, live_at
     from estimator.pipeline.pairs import gather_pairs
     from estimator.pipeline.reissue import Reissue
     from estimator.sources import read_arms
 
-    listed = live_at(job.settings, read_arms(database, job.settings, lenient=True), job.started_at)
+    try:
+        if (arms := list_arms(job)).digest == live.arms_digest:
+            return
+        listed = arms.rows
+    except EstimatorError:  # one bad row must not keep another's arm live
+        rows = read_arms(database, job.settings, lenient=True)
+        listed = live_at(job.settings, rows, job.started_at)
     again = Reissue(database, live.run_id)
     pairs = gather_pairs(again.rows.select(["slot", "arm"]), listed=listed)
     place = pairs.locate(again.rows)

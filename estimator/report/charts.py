@@ -57,7 +57,7 @@ def rate_chart(trend: Trend, settings: Settings) -> str:
     times = _time_axis(axes, trend, settings)
     middles = (times[1:] + times[:-1]) / 2
     views, clicks = trend.views.sum(axis=0), trend.clicks.sum(axis=0)
-    rate = 1 if settings.model.takes_rewards else max(clicks.sum(), 1) / views.sum()
+    rate = 1 if settings.sums_rewards else max(clicks.sum(), 1) / views.sum()
     enough = _EVENTS_A_POINT / rate
     for series in reversed(range(COLOURED_ARMS)):
         points = _pooled(middles, trend.views[series], trend.clicks[series], enough)
@@ -66,7 +66,7 @@ def rate_chart(trend: Trend, settings: Settings) -> str:
     axes.plot(*points, ".:", color="#1c2430", markersize=2)
     axes.grid(axis="y")
     _reward_axis(axes.yaxis, settings)
-    if not settings.model.takes_rewards:
+    if not settings.sums_rewards:
         axes.set_ylim(0, 1.05 * axes.get_ylim()[1])
     return _svg(figure)
 
@@ -93,7 +93,7 @@ def density_chart(arms: Sequence[Mapping[str, Any]], settings: Settings) -> str:
     low, high = min(arm["mean_low"] for arm in arms), max(arm["mean_high"] for arm in arms)
     if high > low:
         margin = (high - low) / 8
-        floor = -np.inf if settings.model.takes_rewards else 0
+        floor = -np.inf if settings.sums_rewards else 0
         axes.set_xlim(max(low - margin, floor), high + margin)
     axes.set_yticks([])
     _reward_axis(axes.xaxis, settings)
@@ -133,7 +133,7 @@ def _time_axis(axes: Axes, trend: Trend, settings: Settings) -> Floats:
 
 def _reward_axis(axis: Axis, settings: Settings) -> None:
     axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
-    if not settings.model.takes_rewards:
+    if not settings.sums_rewards:
         axis.set_major_formatter(FuncFormatter(lambda rate, _: f"{100 * rate:.5g}%"))
 
 

@@ -26,7 +26,7 @@ def render_page(contents: Contents, settings: Settings) -> str:
         "figure": wording.figure,
         "share": _share,
         "moment": partial(wording.moment, zone=settings.calendar.zone),
-        "per_view": partial(wording.per_view, takes_rewards=settings.model.takes_rewards),
+        "per_view": partial(wording.per_view, takes_rewards=settings.sums_rewards),
     }
     folder = files(__package__)
     template = environment.from_string(folder.joinpath("page.html").read_text(encoding="utf-8"))
@@ -56,7 +56,7 @@ def _scale(values: Iterable[float]) -> Callable[[float], str]:
 
 def _charts(slot: Slot, settings: Settings) -> list[tuple[str, str]]:
     """Each chart's title and its address."""
-    rate = "Reward per view" if settings.model.takes_rewards else "Click rate"
+    rate = "Reward per view" if settings.sums_rewards else "Click rate"
     drawn = []
     if slot.trend:
         drawn.append((f"{rate} over time", charts.rate_chart(slot.trend, settings)))

@@ -159,6 +159,31 @@ def test_a_withdrawal_hands_a_budgeted_arm_no_more(duckdb_project):
     assert delivery(project, "served_until") == {"a": (ends,)}
 
 
+def test_a_held_run_puts_no_end_off_and_counts_the_missing_clicks(duckdb_project):
+    project, budgeted = duckdb_project, {"arm": "a", "daily_budget": 5000}
+    project.write("events/1.csv", traffic(range(6)))
+    list_arms(project, budgeted, *"bc")
+    project.run()
+    (end,) = delivery(project, "served_until")["a"]
+    project.write("events/2.csv", traffic(range(6, 9), dict.fromkeys("abc", 0)))
+    list_arms(project, budgeted, "b")
+    with pytest.raises(HeldError, match="click feed"):
+        project.run()
+    until, pending = delivery(project, "served_until", "pending")["a"]
+    assert until <= end
+    assert pending == pytest.approx(3 * 60, rel=0.1)
+
+
+def test_every_arm_can_be_paused_and_rolled_back(duckdb_project):
+    project = duckdb_project
+    project.write("events/1.csv", traffic(range(2)))
+    for active in True, False:
+        list_arms(project, {"arm": "a", "budget": 400, "active": active})
+        project.run()
+    assert project.cli("rollback").exit_code == 0
+    assert (shares(project), delivery(project, "state")) == ({None: 1}, {"a": ("paused",)})
+
+
 def test_mapped_draws_publish_what_one_task_would(project):
     history(project, 3, "wxyz")
     list_arms(project, {"arm": "a", "daily_budget": 9000}, "b", "c")

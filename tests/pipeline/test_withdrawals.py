@@ -59,6 +59,7 @@ def test_small_caps_hold_and_the_rest_is_one_unfilled_row(project, positions):
         ["report", "--output", report],
     ):
         assert project.cli(*command).exit_code == 0, command
+    assert "the other 85.0%" in report.read_text()
     assert project.cli("rollback").exit_code == 0
     assert shares(project) == pytest.approx({"a": 0.05, "b": 0.1, None: 0.85})
 
