@@ -51,7 +51,8 @@ class TableBandit(FileBandit):
         name = f"speed_{self.folder.name}"
         self.sql(f"CREATE DATABASE {name}")
         self.url = make_url(self.url).set(database=name).render_as_string()
-        self.sql("CREATE TABLE events (ts timestamptz, slot text, arm text, click integer)")
+        ids = ", request text" if traffic.has_ids else ""
+        self.sql(f"CREATE TABLE events (ts timestamptz, slot text, arm text, click integer{ids})")
         self.sql("CREATE INDEX ON events (ts)")
         self.config.write_text(f'database = "{self.url}"\n[source]\ntable = "events"\n{_MAPPINGS}')
 
@@ -60,16 +61,18 @@ class TableBandit(FileBandit):
             cursor = connection.execute(statement)
             return cursor.fetchall() if cursor.description else []
 
-    def add_periods(self, periods: int = 1) -> Path:
-        file = super().add_periods(periods)
+    def load(self, table: str, file: Path) -> None:
         with (
             psycopg.connect(self.url) as connection,
-            connection.cursor().copy("COPY events FROM STDIN (FORMAT csv, HEADER)") as copy,
+            connection.cursor().copy(f"COPY {table} FROM STDIN (FORMAT csv, HEADER)") as copy,
             file.open("rb") as rows,
         ):
             while block := rows.read(1 << 20):
                 copy.write(block)
         file.unlink()
+
+    def add_periods(self, periods: int = 1) -> Path:
+        self.load("events", file := super().add_periods(periods))
         # So that neither side of a comparison pays for the load.
         self.sql("VACUUM ANALYZE")
         self.sql("CHECKPOINT")

@@ -14,7 +14,7 @@ SELECT
     'slot_' || slot AS slot,
     'arm_' || arm AS arm,
     CAST(hash(i, $seed + 2) % 100000 < 500 + hash(arm) % 600 + hash(slot, arm) % 400 AS INTEGER)
-        AS click
+        AS click{ids}
 FROM (
     SELECT i, hash(i, $seed) % $slots AS slot, hash(i + 0.5, $seed + 1) // 1024 % $arms AS arm
     FROM range($events) AS numbers(i)
@@ -27,6 +27,7 @@ class Traffic:
     slots: int
     events_a_period: int
     arms: int = 20
+    has_ids: bool = False
 
     def write(self, file: Path, first_period: int, periods: int) -> Path:
         """Parquet, CSV or JSON Lines, by the file's ending."""
@@ -39,7 +40,8 @@ class Traffic:
             "arms": self.arms,
             "seed": 3 * first_period,
         }
+        ids = ", md5($seed || ' ' || i) AS request" if self.has_ids else ""
         with duckdb.connect() as connection:
             connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
-            connection.execute(f"COPY ({_EVENTS}) TO '{file}'", values)
+            connection.execute(f"COPY ({_EVENTS.format(ids=ids)}) TO '{file}'", values)
         return file

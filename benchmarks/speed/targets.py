@@ -10,6 +10,7 @@ import psycopg
 from benchmarks.speed.bandits import FileBandit, TableBandit
 from benchmarks.speed.events import START, Traffic
 from benchmarks.speed.measure import COMMAND, Timing, median, timed, yardstick
+from benchmarks.speed.shops import FileShop, TableShop
 
 HEADER = ("Work", "ctr-estimator", "Beside", "Its time", "Ratio")
 Rows = Iterator[tuple[object, ...]]
@@ -108,6 +109,22 @@ def growth(scratch: Path, server: str) -> Rows:
     yield _slower("First run with ten times the slots", first(20_000, 10_000_000), beside, usual)
 
 
+def outcomes(scratch: Path, server: str) -> Rows:
+    traffic = Traffic(slots=100, events_a_period=50_000, has_ids=True)
+    for engine, shop, plain in (
+        ("DuckDB", FileShop(scratch, traffic), FileBandit(scratch, traffic)),
+        ("PostgreSQL", TableShop(scratch, traffic, server), TableBandit(scratch, traffic, server)),
+    ):
+        for bandit in (shop, plain):
+            for _ in range(10):
+                bandit.add_periods(24)
+            bandit.command("run")
+        pairs = [(shop.one_more_period(), plain.one_more_period()) for _ in range(7)]
+        apart, joined = map(median, zip(*pairs, strict=True))
+        work = f"One more hour of 50,000 views with `[outcomes]`, window full, on {engine}"
+        yield _slower(work, apart, "The same events with a click column", joined)
+
+
 def start_up(scratch: Path, server: str) -> Rows:
     bandit = FileBandit(scratch, Traffic(slots=1_000, events_a_period=100_000))
     bandit.add_periods(24)
@@ -122,4 +139,4 @@ def start_up(scratch: Path, server: str) -> Rows:
     yield _slower("A run with nothing due", idle, f"`{imports}`", importing)
 
 
-CASES = (first_run, peers, one_more_period, postgres, history, growth, start_up)
+CASES = (first_run, peers, one_more_period, postgres, history, growth, outcomes, start_up)

@@ -9,8 +9,10 @@ from estimator.settings import Settings
 
 def reach(settings: Settings) -> int:
     """How many periods apart two rows of one impression may be."""
-    source = settings.source
-    return settings.periods_in(source.click_window) + 1 if source.impression else 0
+    if not settings.source.impression:
+        return 0
+    may_be_short = not settings.calendar.ticks_are_periods
+    return max(settings.periods_in(settings.source.click_window) + may_be_short, 1)
 
 
 def near(periods: Iterable[int], centres: Collection[int], distance: int) -> set[int]:
