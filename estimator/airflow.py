@@ -145,6 +145,8 @@ def _update_and_publish(settings: Settings, after: Any) -> None:
 
     last = after >> _step_task(settings, "update", "advance")
     if shards > 1:
+        if settings.arms:
+            last = last >> _step_task(settings, "price", "price_campaigns")
         last = last >> draw.expand(shard=list(range(shards)))
     # A teardown runs after a hold too, which may publish changed arms, and cannot mask the failure.
     last >> _step_task(settings, "publish", "publish") >> announce().as_teardown()

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks.speed import features, storage, targets
+from benchmarks.speed import features, pacing, storage, targets
 from benchmarks.speed.measure import print_table
 from tests.servers.postgres import postgres_server
 
@@ -19,6 +19,7 @@ TABLES = {
         features.features,
         features.formats,
         features.backtest,
+        pacing.pacing,
         storage.disk,
         storage.bloat,
     )

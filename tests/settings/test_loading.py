@@ -5,6 +5,7 @@ from estimator.settings import load_settings
 from estimator.storage.urls import duckdb_file, state_url
 
 SOURCE = '[source]\npath = "広告.csv"\ntime = "ts"\narm = "ad"\nclicks = "clicks"\n'
+ORDERS = "[outcomes]\npath = 'orders.csv'\ntime = 'ts'\n"
 
 
 @pytest.fixture
@@ -55,6 +56,11 @@ def test_saved_forms_give_the_same_settings(load, saved):
         (SOURCE + "look_back = 48", "source.look_back has a wrong value"),
         (SOURCE + "look_back = '48'", "source.look_back .* not a length of time"),
         (SOURCE + "look_back = '999999w'", "too long"),
+        (SOURCE + ORDERS, "one of two ways"),
+        (SOURCE + ORDERS + "impression = 'r'", "Map impression in"),
+        (SOURCE + ORDERS + "viewed_at = 'v'", "outcomes.arm has 0 columns"),
+        (SOURCE + ORDERS + "viewed_at = 'v'\narm = 'a'\nwindow = '0d'", "outcomes.window is 0"),
+        (SOURCE + "reward = 'r'\n" + ORDERS + "viewed_at = 'v'\narm = 'a'", "Keep one"),
         (SOURCE + "reward = 'r'\n[model]\nfamily = 'beta_binomial'", "counts clicks"),
         ("period = '7h'\n" + SOURCE, "does not divide a day"),
         ("period = '0h'\n" + SOURCE, "does not divide a day"),

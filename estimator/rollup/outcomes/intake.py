@@ -45,7 +45,7 @@ def take_in(
         return False
     work.place_ticks(Sql("outcomes_read"), "seconds", "viewed_at")
     columns = [identifier(name) for name in database.columns("outcome_rows")]
-    values = {"section": section, "scope": scope, "columns": columns}
+    values: dict[str, object] = {"section": section, "scope": scope, "columns": columns}
     database.execute(
         "outcomes/arrive",
         shape=work.shape,
@@ -58,13 +58,12 @@ def take_in(
         **values,
     )
     new = database.rows("outcomes/arrivals")
+    ends = {period for row in new if not row.reason for period in (row.first, row.last)}
+    values["new_spans"] = spans(ends, most=1)
     gone = database.row("outcomes/gone", **values)
-    if new or gone.row_count or request.force:
+    if gone.row_count or request.force:
         database.execute(
             "outcomes/erase",
-            new_spans=spans(
-                {at for row in new if not row.reason for at in (row.first, row.last)}, 1
-            ),
             given_up=(_EVER if request.since is None else request.since) if request.force else None,
             has_older_rows=bool(gone.row_count) and _has_older_rows(work, section, scope.since),
             few_rows=FEW_VIEWS,
