@@ -5,6 +5,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from msgspec import Struct, structs
+from sqlalchemy import func, select
 
 from estimator.pipeline.click_feed import Silence, Traffic, silent_stretch
 from estimator.pipeline.job import Job
@@ -39,14 +40,7 @@ def judge(job: Job, state: State, section: str, closed: Sequence[Traffic], pace:
         return Verdict(True, "There are no views yet.", pace)
     database, settings = job.database, job.settings
     rows, first, before = settings.outcome_sections[section], closed[-1][0], closed[0][0] + 1
-    read = database.row(
-        "checks/outcome_rows",
-        section=section,
-        state=state,
-        revision=pace.revision,
-        first=first,
-        before=before,
-    )
+    read = database.row("checks/rejected_outcomes", section=section, state=state, pace=pace)
     limit, enough = settings.checks.max_rejected, min(_LEAST_FAULTS, read.row_count)
     if read.faults > limit * float(read.row_count) and read.faults >= (
         _LEAST_FAULTS if pace.revision else enough
@@ -62,10 +56,18 @@ def judge(job: Job, state: State, section: str, closed: Sequence[Traffic], pace:
     found = database.rows("checks/arrivals", is_goal=rows is settings.outcome_feed, first=first)
     if found:
         return _keeps_up(job, section, closed, {row.period: row.arrived for row in found}, pace)
-    if read.among_views >= _LEAST_UNMATCHED:
+    stored = database.core(
+        "outcome_rows", "section", "problem", "period", "view_period", "copies"
+    ).c
+    # The first ones may well be those of views from before the source begins.
+    viewed = func.coalesce(stored.view_period, stored.period - settings.periods_in(rows.window))
+    unmatched = select(func.sum(stored.copies)).where(
+        stored.section == section, stored.problem.is_(None), viewed >= first, stored.period < before
+    )
+    if (count := database.row(unmatched)[0] or 0) >= _LEAST_UNMATCHED:
         names = "impression" if rows.impression else "slot, arm and viewed_at"
         detail = (
-            f"None of {read.among_views:,} rows of [{section}] has a view. Check that its {names} "
+            f"None of {count:,} rows of [{section}] has a view. Check that its {names} "
             "are as in [source], and the time zones of both."
         )
         return Verdict(False, detail, pace)

@@ -17,8 +17,8 @@ _NAMES = {
     meaning: names.split()
     for meaning, names in {
         "time": "ts timestamp eventtime eventtimestamp eventts time datetime datehour periodstart "
-        "occurredat viewedat shownat servedat createdat hour date eventdate day dt reportingstarts epoch "
-        "datum tag data fecha día dia jour giorno 日時 日付 日",
+        "occurredat viewedat shownat servedat createdat hour date eventdate day dt "
+        "reportingstarts epoch datum tag data fecha día dia jour giorno 日時 日付 日",
         "hour": "hour hourofday hr stunde 時間帯",
         "slot": "slot slotid slotname placement placementid placementname adunit adunitid adslot "
         "zone zoneid widget surface platzierung 枠 広告枠 プレースメント",

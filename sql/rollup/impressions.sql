@@ -71,10 +71,17 @@ spread_out AS (
         SELECT *{% if rewards %}, seconds - lag(seconds) OVER (PARTITION BY {{ id }}, clicks ORDER BY seconds) AS since_the_same{% endif %}
 
         FROM (
+            SELECT * FROM (
 {{ events }}
-        ) AS events
-        JOIN (SELECT {{ id }} FROM ids WHERE is_spread_out) AS wanted USING ({{ id }})
-        WHERE problem IS NULL
+            ) AS events
+            WHERE problem IS NULL{% if dialect == "postgresql" %} AND EXISTS (SELECT 1 FROM ids WHERE is_spread_out){% endif %}
+
+        ) AS usable
+        {# PostgreSQL expects one row of the newest times. A full join is never a nested loop. #}
+        {%+ if dialect == "postgresql" %}FULL {% endif %}JOIN (
+            SELECT {{ id }}, TRUE AS is_wanted FROM ids WHERE is_spread_out
+        ) AS wanted USING ({{ id }})
+        WHERE coalesce(is_wanted, FALSE)
     ) AS theirs
     WINDOW
         ahead AS (PARTITION BY {{ id }} ORDER BY seconds RANGE BETWEEN CURRENT ROW AND {{ click_window }} FOLLOWING),

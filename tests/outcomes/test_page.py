@@ -14,11 +14,11 @@ from tests.doc_examples import code_blocks
 from tests.project import Project, hour
 
 PAGE, RECIPE = "docs/outcomes.md", "From four tables to served shares"
-# "bait" gets five times the clicks, and "sound" three times the orders. These come up to a day late.
+# "bait" gets five times the clicks, and "sound" three times the orders, up to a day late.
 ROWS = """
 INSERT INTO views
-SELECT TIMESTAMPTZ '2024-03-01 00:00Z' + n * INTERVAL '6 seconds', CAST(md5(CAST(n AS TEXT)) AS UUID),
-    'home', (ARRAY['bait', 'sound'])[n % 2 + 1]
+SELECT TIMESTAMPTZ '2024-03-01 00:00Z' + n * INTERVAL '6 seconds',
+    CAST(md5(CAST(n AS TEXT)) AS UUID), 'home', (ARRAY['bait', 'sound'])[n % 2 + 1]
 FROM generate_series(0, 43199) AS n;
 CREATE TEMPORARY TABLE drawn AS
 SELECT *, abs(hashtext(CAST(request_id AS TEXT))) AS luck, creative = 'bait' AS is_bait FROM views;
@@ -26,8 +26,8 @@ INSERT INTO clicks
 SELECT viewed_at + INTERVAL '2 seconds', request_id FROM drawn
 WHERE luck % 1000 < CASE WHEN is_bait THEN 200 ELSE 40 END;
 INSERT INTO orders
-SELECT viewed_at + luck / 1000 % 24 * INTERVAL '1 hour', luck, request_id, 20 + luck / 1000 % 61 FROM drawn
-WHERE luck % 1000 < CASE WHEN is_bait THEN 10 ELSE 30 END;
+SELECT viewed_at + luck / 1000 % 24 * INTERVAL '1 hour', luck, request_id, 20 + luck / 1000 % 61
+FROM drawn WHERE luck % 1000 < CASE WHEN is_bait THEN 10 ELSE 30 END;
 DELETE FROM orders WHERE ordered_at >= '2024-03-04 00:00Z';
 INSERT INTO orders VALUES ('2024-03-02 00:00Z', -1, NULL, 5000);
 INSERT INTO creatives VALUES ('bait', TRUE, 'acme', 'toys'), ('sound', TRUE, 'zenith', 'toys')
