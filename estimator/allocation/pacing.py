@@ -5,7 +5,7 @@ are found on a smooth stand-in for that integral, so a second number, the trim, 
 that it really gives onto the pace. Given both, every slot can be drawn on its own.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,8 +14,9 @@ from estimator.allocation.blocks import slot_bounds
 from estimator.allocation.drafts import Draft
 from estimator.allocation.draws import Draws
 from estimator.allocation.flights import GOAL, Flights
-from estimator.allocation.limits import BOUNDS, PACED, Limit, total
 from estimator.allocation.market import Market
+from estimator.allocation.prices import Offers, Prices
+from estimator.allocation.trimming import Trimmer, trimmed
 from estimator.arrays import Bools, Floats, Ints
 
 # Of a slot's highest value. Arms closer than this share the slot, so shares move smoothly.
@@ -24,37 +25,7 @@ _COOLING = (30, 6, 1)
 _SAMPLED_SLOTS = 3000  # of each campaign, to find prices on; the trim sees every slot
 _MOST_SUBSIDY = 10.0  # for a goal's view, over the highest value in its slots
 _MOST_BOOST, _MOST_CUT = 8.0, 1e5  # of a share by the trim, as logarithms
-_RESERVE = 1e-14  # the weight of leaving traffic unfilled: below that of any arm with no price
 _UNTRIED = 0.1  # the most that a campaign gets until there is traffic to forecast from
-
-
-@dataclass
-class Prices:
-    """One entry per campaign."""
-
-    binding: Ints  # the tightest constraint, as an index into PACED
-    price: Floats  # of a unit of spend, or of a view; below 0 for a goal that needs help
-    trim: Floats
-    slack: Floats  # the part of the traffic that its arms do not get, which they could
-    ceiling: Floats  # on its arms' shares
-    scale: Floats  # below 1 only where one price could not keep it to all its constraints
-
-    @property
-    def pinned(self) -> Bools:
-        """Whether its shares are those of its pace."""
-        return np.asarray((self.price != 0) | (self.trim != 0) | (self.scale < 1))
-
-
-@dataclass(frozen=True)
-class Offers:
-    """One entry per live pair."""
-
-    slot: Ints
-    campaign: Ints  # the number of campaigns stands for none
-    spend: Floats  # expected of a view at the top position
-    low: Floats
-    high: Floats
-    position_factors: Floats
 
 
 class Pacer:
@@ -92,10 +63,11 @@ class Pacer:
             self._find_prices(stand_in)
         spend = offers.spend * offers.position_factors.mean()
         stand_in = replace(stand_in, cost=self._cost(offers.campaign, spend))
-        self._guide, _, unfilled = stand_in.shares(prices.price)
+        guide, _, unfilled = stand_in.shares(prices.price)
         price = np.append(prices.price, 0)[offers.campaign]
         room = np.add.reduceat(stand_in.high * (price == 0), starts)
-        self._unfilled = (unfilled * (room < 1))[group]
+        unfilled = (unfilled * (room < 1))[group]
+        self._trimmer = Trimmer(offers, prices, self._ceiling, guide, unfilled)
         for_views = np.append(prices.binding == GOAL, False)[offers.campaign]
         net, heat = mean - price * stand_in.cost / offers.position_factors.mean(), heat[group]
         deviation = np.where(for_views, deviation, deviation * np.abs(1 - price))
@@ -114,15 +86,15 @@ class Pacer:
         """Pins each priced arm to its share, and caps those that have room to spare."""
         if not drafts:
             return drafts
-        market, pair, high = self._market_of(drafts)
+        market, pair, high = self._trimmer.market(drafts)
         slot, spend = self._offers.slot[pair], self._offers.spend[pair] * market.cost
         market = replace(market, cost=self._cost(market.campaign, spend))
         if self._flights:
             share = self._find_trims(self._flights, market, slot, spend, high)
         else:
-            share = _trimmed(market, self.prices)
+            share = trimmed(market, self.prices)
         ends = np.cumsum([draft.target.size for draft in drafts])[:-1]
-        return list(map(self._limited, drafts, np.split(share, ends), np.split(high, ends)))
+        return list(map(self._trimmer.limited, drafts, np.split(share, ends), np.split(high, ends)))
 
     def plan(self) -> Plan:
         """Once it has found the prices."""
@@ -180,7 +152,7 @@ class Pacer:
         """Gives the trimmed shares, and sets each campaign's use and slack."""
         prices, campaign = self.prices, market.campaign
         market = replace(market, traffic=self._traffic(slot[slot_bounds(market.group)[0]]))
-        unit, share = market.unit(len(prices.trim)), _trimmed(market, prices)
+        unit, share = market.unit(len(prices.trim)), trimmed(market, prices)
         least = np.where((prices.price != 0) | self._helped, -_MOST_BOOST * unit, 0)
         self.use, aimed = self._use(slot, campaign, spend, share), 0 * unit
         for _ in range(3):  # the pace depends a little on which slots a campaign gets
@@ -188,11 +160,11 @@ class Pacer:
                 break
             aimed, most = target, _MOST_CUT * unit * (target > 0)
             prices.trim = market.solve(target, prices.trim, least, most, 1e-3)
-            share = _trimmed(market, prices)
+            share = trimmed(market, prices)
             self.use = self._use(slot, campaign, spend, share)
         if (over := (room := flights.room(self.use).min(axis=0)) < 0.997).any():
             prices.scale = np.where(over, room, 1)
-            share = _trimmed(market, prices)
+            share = trimmed(market, prices)
             self.use = self._use(slot, campaign, spend, share)
         free = ~prices.pinned
         spare = self._use(slot, campaign, spend, (high - share) * np.append(free, False)[campaign])
@@ -228,78 +200,6 @@ class Pacer:
         room = self._flights.room(use).min(axis=0)
         return np.asarray(np.where((self.prices.ceiling == 1) & np.isfinite(room), room, 0) * mean)
 
-    def _market_of(self, drafts: list[Draft]) -> tuple[Market, Ints, Floats]:
-        """A group for each slot and position, with position factors for costs.
-
-        Also gives each entry's pair, and the most that its limits would let it have.
-        """
-        parts, reserves, groups = [], [], 0
-        for draft in drafts:
-            slots, positions, _ = draft.target.shape
-            low, most = self._range(draft)
-            start, unfilled = self._untrimmed(draft, low, most)
-            # An arm's one place on a page is shared out among the positions beforehand.
-            above, free = start - low, 1 - low.sum(axis=1, keepdims=True)
-            above *= np.minimum(free / (above.sum(axis=1, keepdims=True) + 1e-300), 1)
-            high = low + above + (free - above.sum(axis=1, keepdims=True)) / positions
-            high = most if positions == 1 else np.clip(high, low, most)
-            group = groups + np.arange(slots * positions).reshape(slots, positions, 1)
-            factor = self._offers.position_factors[:positions, None]
-            weight = np.log(start + 1e-11)
-            columns = group, draft.pairs[:, None], factor, weight, low, high, most
-            parts.append([column.ravel() for column in np.broadcast_arrays(*columns)])
-            reserves.append(np.log(unfilled.ravel() + _RESERVE))
-            groups += slots * positions
-        group, pair, cost, weight, low, high, most = map(np.concatenate, zip(*parts, strict=True))
-        campaign, reserve, one = self._offers.campaign[pair], np.hstack(reserves), np.ones(groups)
-        return Market(group, campaign, weight, cost, low, high, reserve, one, one), pair, most
-
-    def _range(self, draft: Draft) -> tuple[Floats, Floats]:
-        """The limits that a pace must keep. The model's own caps give way to it."""
-        low = np.zeros(draft.target.shape)
-        high = low + self._ceiling[draft.pairs][:, None]
-        paced = (self._offers.campaign[draft.pairs] < len(self.prices.price))[:, None]
-        for limit in draft.limits:
-            if limit.hard or limit.low_name == "max_step":
-                high = np.where(paced | limit.hard, np.clip(limit.high, low, high), high)
-                low = np.where(paced | limit.hard, np.clip(limit.low, low, high), low)
-                low /= np.maximum(low.sum(axis=1, keepdims=True), 1)
-                low /= np.maximum(low.sum(axis=2, keepdims=True), 1)
-        return low, high
-
-    def _untrimmed(self, draft: Draft, low: Floats, high: Floats) -> tuple[Floats, Floats]:
-        """The integral knows neither limits nor unfilled traffic, so there the stand-in decides."""
-        places, positions = len(self._offers.position_factors), draft.target.shape[1]
-        empty = places * self._unfilled[draft.pairs[:, :1]]
-        unfilled = np.clip(empty - (places - 1 - np.arange(positions)), 0, 1)[..., None]
-        kept = np.clip(draft.target * (1 - unfilled), low, high)
-        wanted = np.maximum(np.minimum(self._guide[draft.pairs][:, None], high) - kept, 0) + 1e-300
-        spare = np.maximum(1 - unfilled - kept.sum(axis=2, keepdims=True), 0)
-        return kept + wanted * np.minimum(spare / wanted.sum(axis=2, keepdims=True), 1), unfilled
-
-    def _limited(self, draft: Draft, share: Floats, high: Floats) -> Draft:
-        prices, campaign = self.prices, self._offers.campaign[draft.pairs][:, None]
-        share, high = share.reshape(draft.target.shape), high.reshape(draft.target.shape)
-        pinned = np.append(prices.pinned, False)[campaign]
-        slack = np.append(prices.slack, 1)[campaign]
-        ceiling = self._ceiling[draft.pairs][:, None]
-        most = np.where(slack == 1, ceiling, share + slack * (high - share))
-        if (most == 1).all() and not pinned.any():
-            return draft
-        pace = Limit(share * pinned, most, PACED[0], PACED[0], hard=True)
-        others = [_yielding(limit, pace) for limit in draft.limits]
-        limits = [*(x for x in others if x.hard), pace, *(x for x in others if not x.hard)]
-        name = BOUNDS.index(PACED[0]) + np.append(prices.binding, 0)[campaign]
-        reason = np.where(pinned | (draft.target > most), name, draft.reason).astype(np.int8)
-        return replace(draft, limits=limits, reason=reason)
-
-
-def _trimmed(market: Market, prices: Prices) -> Floats:
-    share, _, unfilled = market.shares(prices.trim)
-    share /= 1 - (unfilled * (unfilled < 1e-6))[market.group]
-    share *= np.append(prices.scale, 1)[market.campaign]
-    return share.clip(market.low, market.high)
-
 
 def use_of(flights: Flights, slot: Ints, campaign: Ints, spend: Floats, share: Floats) -> Floats:
     """Each campaign's use, were it to get these shares."""
@@ -311,13 +211,3 @@ def use_of(flights: Flights, slot: Ints, campaign: Ints, spend: Floats, share: F
     return np.array(
         [coo_array((x, where), shape) @ rate for x in (share[at] * spend[at], share[at])]
     )
-
-
-def _yielding(limit: Limit, pace: Limit) -> Limit:
-    """It is no conflict if a pace takes a share below its floor, or moves another far."""
-    low = np.minimum(limit.low, pace.high)
-    if limit.low_name == "explore":
-        low = low * (pace.low == 0) * np.minimum((1 - total(pace.low)) / (total(low) + 1e-300), 1)
-    if limit.hard:
-        return replace(limit, low=low)
-    return replace(limit, low=low, waived=np.ones(len(low), dtype=bool))

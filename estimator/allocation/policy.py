@@ -6,7 +6,8 @@ import numpy as np
 
 from estimator.allocation import Allocation, Trial, allocate
 from estimator.allocation.draws import Draws
-from estimator.allocation.pacing import Offers, Pacer
+from estimator.allocation.pacing import Pacer
+from estimator.allocation.prices import Offers
 from estimator.arrays import Floats, Ints
 from estimator.model.interface import Beliefs
 from estimator.settings.sections import AllocationSettings

@@ -13,7 +13,8 @@ from estimator.allocation.accounts import PLANS_KEPT, Accounts, Plan
 from estimator.allocation.flights import BUDGET, GOAL, Clock, Flights, Terms
 from estimator.allocation.forecast import DAY
 from estimator.allocation.limits import PACED
-from estimator.allocation.pacing import Offers, Pacer, Prices
+from estimator.allocation.pacing import Pacer
+from estimator.allocation.prices import Offers, Prices
 from estimator.arrays import Floats, Ints
 from estimator.errors import EstimatorError
 from estimator.limits import MAX_CAMPAIGNS
