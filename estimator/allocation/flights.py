@@ -18,10 +18,10 @@ MEASURE = [0, 0, 1]  # spend or views, for each of those
 LONGEST_LEASE = 7 * DAY
 GRACE = 3  # runs that may be missed before an arm stops
 
-_AIM = np.array([[0.998], [0.998], [1.0]])  # a budget is a little better missed than passed
-# The plan leaves the last run this little to do, so that its errors are small and it can still mend
-# those of the run before.
-_LAST_STEP = 0.3
+_AIM = np.array([[0.996], [0.996], [1.0]])  # a budget is a little better missed than passed
+# The pace of the last runs, from the very last. Each can then mend the errors of the one before,
+# and its own are smaller. Where runs are rare, so long a taper would bend the whole flight.
+_TAPER, _SHORT_TAPER, _RARE = (0.1, 0.3, 0.6), (0.3,), 2 * 3600
 _OPEN_ENDED = 2  # the runs over which what is left is spread, where a flight has no end
 
 
@@ -82,8 +82,14 @@ class Flights:
         now, step, end = self.clock.now, self.clock.step, self.windows[1]
         exposure, bounded = self.forecast.exposure, np.isfinite(end)
         end = np.where(bounded, end, now + _OPEN_ENDED * step)
-        spared = (1 - _LAST_STEP) * bounded[..., None] * exposure(end - step, end)
-        return exposure(now, end) - spared, exposure(now, np.minimum(end, now + step))
+        soon, whole = np.minimum(end, now + step), exposure(now, end)
+        pace = np.ones(end.shape)  # of the coming run
+        for before, part in enumerate(_TAPER if step < _RARE else _SHORT_TAPER):
+            stop, spared = end - before * step, (1 - part) * bounded
+            start = np.maximum(stop - step, now)
+            whole -= spared[..., None] * exposure(start, stop)
+            pace -= spared * (np.minimum(stop, soon) - start).clip(0) / (soon - now).clip(1)
+        return whole / pace[..., None], exposure(now, soon)
 
     def room(self, use: Floats) -> Floats:
         """By what factor each constraint would let this use grow."""

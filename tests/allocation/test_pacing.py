@@ -81,9 +81,9 @@ def test_prices_meet_every_constraint_and_earn_what_the_best_plan_does(family, h
         share, result, _ = paced(ctr, campaign, flights_of(hourly, amount), limits, family=family)
         views = hourly @ share[:, 0]
         spend = hourly @ (share[:, 0] * ctr) * bid
-        assert spend[:6:2] == pytest.approx(0.998 * amount[BUDGET, ::2], rel=0.002)
+        assert spend[:6:2] == pytest.approx(0.996 * amount[BUDGET, ::2], rel=0.002)
         assert views[1:6:2] == pytest.approx(amount[GOAL, 1::2], rel=0.002)
-        assert spend.sum() > 0.992 * best_plan(ctr, hourly, bid, amount, cap)
+        assert spend.sum() > 0.99 * best_plan(ctr, hourly, bid, amount, cap)
         assert (share <= cap + 1e-9).all()
         assert bool(len(result.unfilled)) == (house == 0)
         assert not result.conflicts
@@ -131,6 +131,15 @@ def test_the_tightest_constraint_binds_and_a_spent_one_stops_the_arm():
     share, result, _ = paced(ctr, [0, 1], spent, {"min_share": [0.2, NONE]})
     assert (list(share.ravel()), result.most[0], result.conflicts) == ([0, 1], 0, [])
     assert BOUNDS[result.bound[0]] == "budget"
+
+
+def test_the_pace_is_even_but_for_the_last_three_runs():
+    flights, views = flights_of(np.array([1e6]), np.array([[NONE], [NONE], [7e5]]), hours=9), []
+    for hour in range(9):
+        counted = np.array([[0], [0], [sum(views)]])
+        now = replace(flights, clock=replace(CLOCK, now=hour * HOUR), counted=counted)
+        views.append(1e6 * paced(np.array([[0.01, 0.02]]), [0, 1], now)[0][0, 0, 0])
+    assert np.array(views) / 1e5 == pytest.approx([*[1] * 6, 0.6, 0.3, 0.1], rel=0.01)
 
 
 @pytest.mark.parametrize("kind", [BUDGET, DAILY, GOAL])
