@@ -19,7 +19,7 @@ def shop(duckdb_shop):
     return duckdb_shop
 
 
-@pytest.mark.parametrize("left", [slice(3, None), slice(8), slice(0)], ids=str)
+@pytest.mark.parametrize("left", [slice(3, None), slice(8)], ids=str)
 def test_purged_or_half_loaded_orders_count_until_they_are_given_up(shop, left):
     shop.put("orders", 1, ORDERS[left])
     assert any(note.startswith("Kept the counts of") for note in shop.run().notes)

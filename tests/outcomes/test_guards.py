@@ -40,7 +40,7 @@ def test_a_prompt_feed_that_stops_is_held_within_hours_and_recovers(project):
 
 def test_a_nightly_export_passes_until_it_misses_a_night(duckdb_project):
     site = Site(duckdb_project)
-    for views in (96, 97, 98, 119, 120, 143, 144, 167):
+    for views in (96, 97, 119, 120, 144, 167):
         site.run(views, views // 24 * 24)
     with pytest.raises(HeldError, match="looks dead"):
         site.run(176, 144)

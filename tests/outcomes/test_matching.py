@@ -7,7 +7,7 @@ from uuid import UUID
 import pytest
 
 from estimator.errors import SettingsError
-from estimator.storage.state import read_state
+from estimator.pipeline import perform, roll_up
 from tests.outcomes.shop import Shop
 from tests.project import Project, hour
 
@@ -52,7 +52,7 @@ def test_an_outcome_waits_for_its_view_and_the_window_ends(duckdb_shop):
     assert shop.earned() == {(0, "a"): 2, (1, "a"): 1}
 
 
-def test_outcomes_past_the_horizon_wait_and_then_restate(duckdb_shop, monkeypatch):
+def test_outcomes_past_the_horizon_wait_and_then_restate(duckdb_shop):
     shop = duckdb_shop
     shop.put("views", 1, VIEWS)
     shop.put("orders", 1, [(1.9, "r1", "", 1), (2, "r1", "", 10), (9, "r3", "", 100)])
@@ -62,14 +62,10 @@ def test_outcomes_past_the_horizon_wait_and_then_restate(duckdb_shop, monkeypatc
     assert shop.earned() == {(0, "a"): 11}
 
     def marks(until):
-        from estimator.pipeline import perform, roll_up
-
         perform(shop.project.settings, [roll_up], until=hour(until))
-        with shop.project.connect() as database:
-            database.schema = '"bandit"'
-            state = read_state(database)
+        (marks,) = shop.project.rows("state", "restated_from", "rearrived_from")
         first = shop.project.settings.calendar.period_at(hour(0))
-        return [mark and mark - first for mark in (state.restated_from, state.rearrived_from)]
+        return [mark and mark - first for mark in marks]
 
     assert marks(10) == [1, None]
     shop.put("orders", 2, [(3, "r2", "", 5)])
@@ -199,3 +195,18 @@ def test_a_report_gives_its_number_of_outcomes_and_may_be_filled_in_later(projec
         project.run()
         (sums,) = project.rows("cells", "clicks", "outcomes", "log_values")
         assert sums == pytest.approx((100, orders, orders * log(100 / orders)))
+
+
+def test_an_export_is_read_as_it_was_saved(file_shop):
+    file_shop.put("views", 1, VIEWS)
+    header = "Paid at;Request;Amount"
+    lines = ["Shop export", "", header, "02.03.2024 10:00; r1 ;1.030,50 €", header]
+    lines += ["02.03.2024 11:00;r2;n/a", "Total;;1.030,50 €", ""]
+    (file_shop.project.folder / "Orders.csv").write_text("\r\n".join(lines), encoding="utf-16")
+    file_shop.configure(path="Orders.csv", time="Paid at", date_order="dmy")
+    notes = file_shop.run().notes
+    assert file_shop.earned() == {(0, "a"): 1030.5}
+    assert "Rejected 1 row: [outcomes] a Total line (for example in Orders.csv)." in notes
+    assert (
+        "Rejected 1 row: [outcomes] non-numeric reward (for example n/a, in Orders.csv)." in notes
+    )

@@ -166,8 +166,7 @@ def _report(work: Work, section: str, new: Sequence[Row[Any]]) -> None:
             unused[row.reason] += row.row_count
         elif row.reason:
             reason = f"[{section}] {row.reason}"
-            where = row.file and f", in {row.file}"
-            example = f"{reason}{row.example.removeprefix(row.reason) or ': one'}{where}"
+            example = f"[{section}] {row.example}, in {row.file or 'its table'}"
             reading.rejections.append(
                 Rejection(row.file, row.first, reason, row.row_count, 0, 0, example)
             )
