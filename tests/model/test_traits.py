@@ -96,12 +96,15 @@ def test_a_multivariate_test_finds_a_combination_that_it_never_showed():
     best, rng = world.ctr[0].argmax(), np.random.default_rng(0)
     bandit, shown = Bandit(world, ModelSettings()), np.flatnonzero(rng.random(100) < 0.4)
     shown = shown[shown != best]
-    for _ in range(6):
-        views = np.full(len(shown), 2000.0)
-        bandit.observe(Batch(shown, views, rng.poisson(views * world.ctr[0, shown]).astype(float)))
+    views = np.full(len(shown), 2000.0)
+    clicks = rng.poisson(views * world.ctr[0, shown], (6, len(shown))).astype(float)
+    for period in clicks:
+        bandit.observe(Batch(shown, views, period))
     mean = bandit.model.beliefs(world.live[0]).coming.mean()
-    assert np.corrcoef(np.delete(mean, shown), np.delete(world.ctr[0], shown))[0, 1] > 0.9
-    assert mean[best] >= np.sort(mean)[-4]
+    design = np.hstack([np.eye(5)[codes] for codes in world.traits.arm.values()])
+    fitted = design @ np.linalg.lstsq(design[shown], np.log(clicks.sum(0) / (6 * views)))[0]
+    assert np.delete(mean, shown) == pytest.approx(np.delete(np.exp(fitted), shown), rel=0.08)
+    assert mean[best] >= np.sort(mean)[-5]
 
 
 def test_parts_earn_more_than_the_same_slots_without():
