@@ -21,9 +21,9 @@ from estimator.simulation.loop import Batch, Policy, play
 from estimator.simulation.worlds import World
 
 SEEDS = range(300, 320)  # for reporting; the model is tuned on those below 100
-WABBIT_SEEDS = SEEDS[:4]  # it learns from each view, so a seed takes it half a minute
+WABBIT_SEEDS = SEEDS[:6]  # it learns from each view, which is slow
 GLMS = [GLMTuning(*each) for each in product((0, 15, 40, 100), (1.0, 0.995, 0.98))]
-WABBITS = [WabbitTuning(*each) for each in [(0.002, 0.5, 100)]]
+WABBITS = [WabbitTuning(*each) for each in product((0.002, 0.0035), (100, 500))]  # the rest lose far
 
 Maker = Callable[[World], Policy]
 
@@ -75,8 +75,8 @@ def best_of(name: str, tunings: Sequence[Maker], stages: Sequence[tuple[range, i
 
 
 def tuned_peers(name: str) -> tuple[Maker, Maker]:
-    glm = best_of(name, GLMS, [(SEEDS[:2], 4), (SEEDS[:6], 2), (SEEDS, 1)])
-    return glm, best_of(name, WABBITS, [(SEEDS[:1], 1)])
+    glm = best_of(name, GLMS, [(SEEDS[:2], 4), (SEEDS[:6], 1)])
+    return glm, best_of(name, WABBITS, [(SEEDS[:1], 2), (SEEDS[:2], 1)])
 
 
 def _beside(ours: Results, theirs: Results) -> str:

@@ -58,7 +58,6 @@ class GLM:
 @dataclass(frozen=True)
 class WabbitTuning:
     learning_rate: float
-    power_t: float  # 0 keeps the rate up, for a world that drifts
     gamma_scale: float
 
     def __call__(self, world: World) -> "Wabbit":
@@ -101,7 +100,7 @@ class Wabbit:
         options = f"--cb_explore_adf --squarecb -b 16 --quiet -d {data}"
         if not model.exists():  # which keeps them
             options += f" -q ca --gamma_scale {tuning.gamma_scale} --gamma_exponent 0.5"
-        learning = f"-l {tuning.learning_rate} --power_t {tuning.power_t} -f {model}"
+        learning = f"-l {tuning.learning_rate} -f {model}"
         Workspace(f"{options} {learning}" + f" -i {model}" * model.exists()).finish()
         data.write_text(self._questions)
         Workspace(f"--quiet -d {data} -t -i {model} -p {answers}").finish()

@@ -29,6 +29,10 @@ _BOUNDS = {
     "probe": "The share is held down while the other arms are probed.",
     "trial": "The share is held down until the arm has more evidence of its own.",
     "tracking": "The slot's shares stay as they were, because clicks have stopped in it.",
+    "budget": "Its campaign's budget binds: the share is paced to it, or 0 once it is spent.",
+    "daily_budget": "Its campaign's daily_budget binds: the share is paced to it, or 0 for the "
+    "rest of the day once it is spent.",
+    "view_goal": "Its campaign's view_goal binds: the share is paced to meet it, and no more.",
 }
 
 

@@ -90,17 +90,11 @@ def _shares(arm: Standing, settings: Settings, limits: list[Figure]) -> Iterator
         meaning = f"How often Thompson sampling picks the arm{where}."
         yield "share", f"thompson_share{at}", row.thompson_share, meaning
         rule = "(1 - explore) × thompson_share + explore / live_arms"
-        moved = ", moved as limits on this slot require" if _is_limited(arm, settings) else ""
+        explore = arm.belief["explore"] or 0
+        by_rule = abs((1 - explore) * row.thompson_share + explore / arms - row.share) < 1e-6
+        moved = "" if by_rule else ", moved as limits on this slot require"
         meaning = f"Bound by {row.bound_by}." if row.bound_by else f"{rule}{moved}."
         yield "share", f"share{at}", row.share, meaning
-
-
-def _is_limited(arm: Standing, settings: Settings) -> bool:
-    return settings.allocation.max_step is not None or any(
-        row[limit] is not None
-        for row in (arm.belief, *arm.rivals)
-        for limit in ("min_share", "max_share")
-    )
 
 
 def _ratio(clicks: float, views: float) -> float | None:

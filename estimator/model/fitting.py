@@ -49,9 +49,8 @@ def suited(parameters: Parameters, layout: Layout) -> Parameters:
     if parameters.variances.keys() == set(names):
         return parameters
     variances = {name: parameters.variances.get(name, _TRAIT_VARIANCE) for name in names}
-    if not parameters.learned_from and names - parameters.variances.keys():
-        variances["pair"] = _TRAIT_VARIANCE  # traits stand for most of what was the pair's own
-        variances["slot"] = _TRAIT_VARIANCE if layout.traits.slot else variances["slot"]
+    if layout.traits.slot and not parameters.learned_from:  # the parts stand for most of these
+        variances["pair"] = variances["slot"] = _TRAIT_VARIANCE
     # The update does not read the list of arms, so their features are part of their quality there.
     lacking = parameters.variances.keys() - names
     variances["arm"] += sum(parameters.variances[x] for x in lacking if x.startswith(ARM_TRAIT))

@@ -39,9 +39,9 @@ def audiences(rng: Generator, size: Size, *, suiting: float = 1, drifting: bool 
     return replace(world, traffic=traffic, traits=Traits(slot=parts))
 
 
-def attributes(rng: Generator, size: Size) -> World:
+def attributes(rng: Generator, size: Size, hours: tuple[int, int] = (72, 264)) -> World:
     """As `churn`, where advertiser and category explain half of the variance in quality."""
-    live = worlds.flights(rng, size, 3 * 24, 11 * 24)[0]
+    live = worlds.flights(rng, size, *hours)[0]
     arms, variance = live.shape[1], ARM_SD**2 + FIT_SD**2
     features = {name: rng.integers(0, values, (arms,)) for name, values in _FEATURES.items()}
     quality = (variance / 2 - FIT_SD**2) ** 0.5 * rng.standard_normal(arms)
@@ -66,6 +66,7 @@ CONTEXTS: dict[str, Callable[[Generator, Size], World]] = {
     "drifting_audiences": lambda rng, size: audiences(rng, size, drifting=True),
     "alike_audiences": lambda rng, size: audiences(rng, size, suiting=0),
     "attributes": attributes,
+    "brief_attributes": lambda rng, size: attributes(rng, size, (12, 36)),
     "multivariate": multivariate,
 }
 
