@@ -23,7 +23,9 @@ from estimator.simulation.worlds import World
 SEEDS = range(300, 320)  # for reporting; the model is tuned on those below 100
 WABBIT_SEEDS = SEEDS[:6]  # it learns from each view, which is slow
 GLMS = [GLMTuning(*each) for each in product((0, 15, 40, 100), (1.0, 0.995, 0.98))]
-WABBITS = [WabbitTuning(*each) for each in product((0.002, 0.0035), (100, 500))]  # the rest lose far
+WABBITS = [
+    WabbitTuning(*each) for each in product((0.002, 0.0035), (100, 500))
+]  # the rest lose far
 
 Maker = Callable[[World], Policy]
 
@@ -93,9 +95,9 @@ def _audiences(name: str) -> list[str]:
     return [name, *_own(ours), *(_beside(ours, each) for each in others), f"{glm}, {wabbit}"]
 
 
-def _traits(name: str, size: str, without: Maker) -> list[str]:
-    ours = played(name, with_traits, size=size)
-    return [f"{name}, {size}", *_own(ours), _beside(ours, played(name, without, size=size))]
+def _traits(name: str, size: str, without: Maker, seeds: range = SEEDS) -> list[str]:
+    ours, theirs = (played(name, policy, seeds, size) for policy in (with_traits, without))
+    return [f"{name}, {size}", *_own(ours), _beside(ours, theirs)]
 
 
 def print_audiences() -> None:
@@ -108,7 +110,8 @@ def print_traits() -> None:
         ("alike_audiences", "usual", OneSlot),
         ("multivariate", "usual", without_traits),
         ("attributes", "one_slot", without_traits),
-        ("attributes", "usual", without_traits),
+        ("brief_attributes", "one_slot", without_traits),
+        ("attributes", "usual", without_traits, SEEDS[:6]),
     ]
     print_table("traits", ["World", "Regret", "Flips", "Without"], (_traits(*x) for x in cases))
 

@@ -50,7 +50,7 @@ def command(
         from estimator.server import access, app, requests, running
     except ModuleNotFoundError as error:
         raise SettingsError(
-            f"The server needs {error.name}. Install it with: pip install 'ctr-estimator[serve]'"
+            f'The server needs {error.name}. In a clone, run: pip install ".[serve]".'
         ) from None
     token = os.fsencode(os.environ.get(access.TOKEN_VARIABLE, "").strip())
     if not token and not access.is_loopback(host):

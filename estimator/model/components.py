@@ -15,7 +15,7 @@ from estimator.model.pooling import LEVEL_VARIANCE, Evidence, overall_rate, roug
 from estimator.model.readings import reading
 
 _KINDRED_DOUBT = 2.2  # of the log of what a kind of factor is worth at all: perhaps nothing
-CAUTION = 0.5  # deviations
+_CAUTION = 0.5  # deviations above the likeliest
 _MOST_ROUNDS = 12
 _SETTLED = 0.05  # a step in the logs of the variances
 
@@ -60,8 +60,9 @@ def variance_components(
         point += (step := np.linalg.solve(bend + np.diag(np.abs(slope)), slope))
         if np.abs(step).max() < _SETTLED:
             break
-    # Too small a variance stops the exploring that would correct it, so each errs on the high side.
-    point += CAUTION * np.sqrt(np.diag(np.linalg.inv(bend)))
+    if not layout.traits.slot:
+        # Too small a variance stops the exploring that would correct it. Segments keep that going.
+        point += _CAUTION * np.sqrt(np.diag(np.linalg.inv(bend)))
     return {name: float(f"{x:.3g}") for name, x in zip(guess, np.exp(point), strict=True)}
 
 
