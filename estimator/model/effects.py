@@ -5,7 +5,9 @@
 Effects are eliminated from the finest factor to the coarsest. That is an exact Cholesky
 factorisation where factors nest, and a close one where they cross, as slots and arms do. It gives
 the doubt that remains, and a preconditioner under which the exact means take a few iterations.
-Where many factors cross, as traits do, it is no better a preconditioner than the diagonal.
+
+Over many crossings its errors would compound without bound. So the doubt about a trait takes other
+factors as known, and where there are many, the diagonal is the preconditioner.
 """
 
 from collections.abc import Sequence
@@ -62,7 +64,10 @@ class Effects:
         )
         self._remaining = left = [term.loading for term in terms]
         for i, j in combinations(range(len(terms)), 2):
-            finer, parent = self._factors[i], layout.parents(self._factors[i], self._factors[j])
+            finer, coarser = self._factors[i], self._factors[j]
+            if finer not in (coarser, layout.arm, layout.slot):
+                continue
+            parent = layout.parents(finer, coarser)
             coupling, cross = weighted[i] * terms[j].loading, weighted[i] * left[j]
             pivot = self._pivots[self.parts[i]]
             if parent is None:

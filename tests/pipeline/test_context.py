@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-import estimator
+from estimator.analysis import explain
 from estimator.errors import EstimatorError
 from estimator.serving import Allocations, slot_name
 from tests.doc_examples import code_blocks
@@ -54,7 +54,7 @@ def test_factors_and_explain_say_what_each_part_is_worth(site):
     assert {value for value, _ in rows} == {"phone", "desktop"}
     importance = dict(site.sql("SELECT factor, max(importance) FROM bandit.factors GROUP BY 1"))
     assert importance["country"] < 0.1 < 0.2 < importance["device"]
-    text = repr(estimator.explain("home|phone|nz", "boots", site.config))
+    text = repr(explain("home|phone|nz", "boots", site.config))
     assert 'This arm\'s fit to the device "phone" is worth +4' in text
     assert 'Its advertiser, "acme", is worth' in text
     assert "desktop" not in text

@@ -167,7 +167,7 @@ def test_what_cannot_be_served_is_refused_at_the_start(site, tmp_path, monkeypat
         in site.project.cli("serve", "--port", httpx.URL(site.url).port).stderr
     )
     monkeypatch.setitem(sys.modules, "estimator.server", None)
-    assert "ctr-estimator[serve]" in unpublished.cli("serve").stderr
+    assert ".[serve]" in unpublished.cli("serve").stderr
 
 
 def test_metrics_count_requests_and_choices(site):
