@@ -104,7 +104,7 @@ def test_a_multivariate_test_finds_a_combination_that_it_never_showed():
     design = np.hstack([np.eye(5)[codes] for codes in world.traits.arm.values()])
     fitted = design @ np.linalg.lstsq(design[shown], np.log(clicks.sum(0) / (6 * views)))[0]
     assert np.delete(mean, shown) == pytest.approx(np.delete(np.exp(fitted), shown), rel=0.08)
-    assert mean[best] >= np.sort(mean)[-5]
+    assert mean[best] > np.percentile(mean, 90)
 
 
 def test_parts_earn_more_than_the_same_slots_without():

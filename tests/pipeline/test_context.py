@@ -55,7 +55,8 @@ def test_factors_and_explain_say_what_each_part_is_worth(site):
     importance = dict(site.sql("SELECT factor, max(importance) FROM bandit.factors GROUP BY 1"))
     assert importance["country"] < 0.1 < 0.2 < importance["device"]
     text = repr(explain("home|phone|nz", "boots", site.config))
-    assert 'This arm\'s fit to the device "phone" is worth +4' in text
+    assert f'fit to the device "phone" is worth {rows["phone", "boots"].lift - 1:+.1%} (' in text
+    assert "page" not in text
     assert 'Its advertiser, "acme", is worth' in text
     assert "desktop" not in text
 

@@ -19,12 +19,13 @@ def documented():
     """(default, needs a rebuild) by (section, key)."""
     rows = {}
     for text in re.split(r"^## ", read_page(PAGE), flags=re.MULTILINE)[1:]:
-        section = text.partition("\n")[0].strip("`[]").replace("Top level", "")
+        sections = re.findall(r"\[(\w+)\]", text.partition("\n")[0]) or [""]
         for key, mark, default in re.findall(r"^\| `(\w+)` (†?) ?\|([^|]*)\|", text, re.MULTILINE):
             default = default.strip(" `") or None
             if default not in (None, "required"):
                 default = tomllib.loads(f"value = {default}")["value"]
-            rows[section, key] = default, bool(mark)
+            default = tuple(default) if isinstance(default, list) else default
+            rows |= {(section, key): (default, bool(mark)) for section in sections}
     return rows
 
 
@@ -33,7 +34,7 @@ def test_every_setting_is_listed_with_its_default():
     actual = {
         (section, field.name): (
             "required" if field.required else field.default,
-            (section == "source" and field.name not in _FREE_TO_CHANGE)
+            (section in ("source", "outcomes", "clicks") and field.name not in _FREE_TO_CHANGE)
             or (not section and field.name in ("period", "timezone")),
         )
         for section, struct in {"": Settings, **sections}.items()
