@@ -15,8 +15,10 @@ LIST = (
     ",b,Paused,,--,,,\n"
 )
 BLANK = dict.fromkeys(("slot", "starts_at", "ends_at", "bid", "min_share", "max_share"))
+BLANK |= dict.fromkeys(("campaign", "budget", "daily_budget", "view_goal"))
 ARMS = [
-    {
+    BLANK
+    | {
         "slot": "home",
         "arm": "007",
         "active": True,
