@@ -15,7 +15,7 @@ FAMILIES = {
     "waiting": ("wait 1", "wait 6", "wait 24", "wait 72", f"wait {WINDOW}"),
     "corrected": ("exponential", "true curve"),
 }
-_RATES, _PRIOR_ORDERS = (1.0, 0.995), (4.0, 16.0, 64.0)
+_RATES, _PRIOR_ORDERS = (1.0, 0.995), (1.0, 2.0, 4.0, 16.0)
 
 
 @dataclass(frozen=True)
