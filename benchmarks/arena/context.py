@@ -22,7 +22,7 @@ from estimator.simulation.worlds import World
 
 SEEDS = range(300, 320)  # for reporting; the model is tuned on those below 100
 WABBIT_SEEDS = SEEDS[:6]  # it learns from each view, which is slow
-GLMS = [GLMTuning(*each) for each in product((0, 15, 40, 100), (1.0, 0.995, 0.98))]
+GLMS = [GLMTuning(*each) for each in product((0, 15, 40, 100, 250), (1.0, 0.995, 0.98))]
 # On tuning seeds, rates of 0.0007 and 0.006, and one that never falls, lost far more.
 WABBITS = [WabbitTuning(*each) for each in product((0.002, 0.0035), (100, 500))]
 
