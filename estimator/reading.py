@@ -6,6 +6,7 @@ from estimator.errors import SettingsError
 from estimator.storage import Database, Sql
 
 _ORDER = ("run_id", "period_start", "slot", "slate", "position", "arm", "repeat", "age")
+_OWN_ORDER = {"factors": ("factor", "arm", "value"), "delivery": ("campaign", "kind")}
 
 
 def table_query(database: Database, table: str, slot: str | None) -> Sql:
@@ -17,5 +18,6 @@ def table_query(database: Database, table: str, slot: str | None) -> Sql:
     if slot is not None and "slot" not in columns:
         raise SettingsError(f"Table {name} has no slots. Leave the slot out.")
     rows = database.core(name, *columns)
-    query = rows.select().order_by(*(rows.c[column] for column in _ORDER if column in columns))
+    order = _OWN_ORDER.get(name, _ORDER)
+    query = rows.select().order_by(*(rows.c[column] for column in order if column in columns))
     return database.render(query if slot is None else query.where(rows.c.slot == slot))

@@ -12,7 +12,6 @@ from estimator.storage import Database
 from estimator.wording import change, counted, figure, percent
 
 _ON_TIME, _MOST = 0.99, 0.9  # shares of outcomes
-_NO_CONTRAST = 1e-9  # as for a part with one value
 _NOTABLE = 0.05  # of an arm's revenue
 
 
@@ -33,7 +32,6 @@ def _traits(db: Database, settings: Settings, now: Standing) -> Iterator[str]:
         or_(and_(rows.arm.is_not(None), or_(rows.inherited, rows.value.is_(None))), *here),
     )
     found = db.rows(query.order_by(rows.value.is_not(None), rows.factor, rows.arm.is_(None)))
-    found = [row for row in found if row.lift_high - row.lift_low > _NO_CONTRAST]
     for row in found if len(found) > 1 else ():
         worth = (
             f"{change(row.lift - 1)} ({change(row.lift_low - 1)} to {change(row.lift_high - 1)})"

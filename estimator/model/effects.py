@@ -65,7 +65,7 @@ class Effects:
         self._remaining = left = [term.loading for term in terms]
         for i, j in combinations(range(len(terms)), 2):
             finer, coarser = self._factors[i], self._factors[j]
-            if finer not in (coarser, layout.arm, layout.slot):
+            if not _are_linked(layout, finer, coarser):
                 continue
             parent = layout.parents(finer, coarser)
             coupling, cross = weighted[i] * terms[j].loading, weighted[i] * left[j]
@@ -123,12 +123,15 @@ class Effects:
         parts = zip(self._factors, self.parts, strict=True)
         return np.asarray(sum(factor.spread(logs[at] / factor.members) for factor, at in parts))
 
-    def errors(self) -> Floats:
-        """Each effect's standard deviation, were the coarser ones known."""
-        return self._pivots**-0.5
+    def errors(self) -> list[Floats]:
+        """By term, a column of each effect's standard deviation, were the coarser ones known."""
+        return [self._pivots[at, None] ** -0.5 for at in self.parts]
 
-    def joint_errors(self, apart_from: Factor) -> Floats:
-        """Exactly, as loadings on independent standard normals. It takes their number cubed."""
+    def joint_errors(self, apart_from: Factor) -> list[Floats]:
+        """By term, exact loadings on independent standard normals; no rows for `apart_from`.
+
+        It takes the cube of the number of the other effects.
+        """
         from scipy.linalg import solve_triangular
 
         left_out = np.zeros(self.size, dtype=bool)
@@ -137,9 +140,9 @@ class Effects:
         rows = (design.T @ design.multiply(self._precision[:, None])).tocsr()[kept]
         crossing = rows[:, left_out]
         known = rows[:, kept] - crossing.multiply(1 / self._diagonal[left_out]) @ crossing.T
-        identity, result = np.eye(len(kept)), np.zeros((self.size, len(kept)))
-        result[kept] = solve_triangular(np.linalg.cholesky(identity + known.toarray()).T, identity)
-        return result
+        identity = np.eye(len(kept))
+        errors = solve_triangular(np.linalg.cholesky(identity + known.toarray()).T, identity)
+        return np.split(errors, np.searchsorted(kept, [at.start for at in self.parts[1:]]))
 
     @cached_property
     def _design(self) -> "csr_array":
@@ -198,3 +201,10 @@ class Effects:
         for link in reversed(self._links):
             result[self.parts[link.finer]] -= self._downward(link, link.slope, result)
         return result
+
+
+def _are_linked(layout: Layout, finer: Factor, coarser: Factor) -> bool:
+    """Besides a factor's own move, only an arm's traits join the arm, the slot and the level."""
+    if finer is layout.arm:
+        return coarser.ranks or coarser in (layout.slot, layout.level)
+    return finer is coarser or (finer is layout.slot and coarser is layout.level)

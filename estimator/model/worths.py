@@ -20,13 +20,13 @@ def worths(
 ) -> list[Worth]:
     """`lasting` holds the terms that are no moves, by their place among those of `effects`."""
     exact = any(layout.traits) and effects.size - layout.slot.size <= _MOST_EXACT
-    errors = effects.joint_errors(apart_from=layout.slot) if exact else effects.errors()[:, None]
-    columns = np.column_stack([solved, errors])  # the first is the mean, and the rest its error
-    raw = {
-        term.factor.name: columns[effects.parts[at]] * term.loading[0]
-        for at, term in lasting.items()
-    }
+    errors = effects.joint_errors(apart_from=layout.slot) if exact else effects.errors()
     told = [factor for factor in layout.pooled if factor not in (layout.slot, layout.level)]
+    raw = {  # the first column is the mean, and the rest its error
+        term.factor.name: np.column_stack([solved[effects.parts[at]], errors[at]]) * term.loading[0]
+        for at, term in lasting.items()
+        if term.factor in told
+    }
     found = _contrasts(layout, told, raw if exact else {k: v[:, :1] for k, v in raw.items()}, seen)
     deviations = {term.factor.name: float(term.loading[0]) for term in lasting.values()}
     return [

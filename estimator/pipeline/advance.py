@@ -14,7 +14,7 @@ from estimator.storage.state import State, change_state, read_state
 def evidence_digest(job: Job, state: State) -> str:
     """What `state.applied` holds once the evidence is up to date."""
     settings = job.settings
-    features = settings.arms.features if settings.arms else ()
+    features = settings.arms.feature_names if settings.arms else ()
     return digest(state.revision, settings.model, settings.checks.click_feed, *features)
 
 

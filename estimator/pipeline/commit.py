@@ -81,9 +81,8 @@ def delivery_checks(job: Job, run_id: int) -> list[Check]:
         for row in rows
         if row.stopped or row.state == "short"
     ]
-    return [
-        Check("delivery", not concerns, " ".join(concerns) or "Budgets and goals are on course.")
-    ]
+    detail = " ".join(concerns) or "No goal is at risk, and no campaign waits for a newer run."
+    return [Check("delivery", not concerns, detail)]
 
 
 def go_live(

@@ -37,7 +37,7 @@ def learner_for(settings: Settings) -> Learner:
         positions=settings.source.position is not None,
         repeats=settings.source.repeat is not None,
         watch_tracking=settings.checks.click_feed,
-        traits=settings.arms.features if settings.arms else (),
+        traits=settings.arms.feature_names if settings.arms else (),
         goal=Goal(window, settings.sums_rewards, settings.has_early_clicks),
     )
 
@@ -114,7 +114,7 @@ class StoredRecords:
         (newest,) = database.row(select(func.count()).where(cells.c.period == periods[-1]))
         length = window_length(settings.calendar.length, newest)
         first = periods[-length] if length <= len(periods) else BEGINNING
-        listed = list_arms(self.job).rows if settings.arms and settings.arms.features else None
+        listed = list_arms(self.job).rows if settings.arms and settings.arms.feature_names else None
         by_arrival = self.learner.by_arrival
         return read_sample(
             database, settings, first, periods[-1], listed=listed, by_arrival=by_arrival
@@ -130,7 +130,10 @@ def lessons(settings: Settings, parameters: Parameters) -> list[str]:
         return [f"Learned half-life: {half_life} (discount {parameters.discount:.4f})."]
     if not parameters.learned_from or parameters.learned_from.clicks < _TELLING_CLICKS:
         return []
-    apart, moving = (x["pair"] + x["arm"] for x in (parameters.variances, parameters.drifts))
+    apart, moving = (
+        sum(value for name, value in by_factor.items() if name.startswith(("pair", "arm")))
+        for by_factor in (parameters.variances, parameters.drifts)
+    )
     daily = moving * (timedelta(days=1) / length)
     found = [f"arms differ by about {apart**0.5:.0%}", f"move by {daily**0.5:.1%} a day"]
     if parameters.ageing:

@@ -32,12 +32,15 @@ def _rows(job: Job, pairs: Pairs, worth: Worth) -> Iterator[pa.Table]:
         values = of_arms[name := factor.name.removeprefix(ARM_TRAIT)].take
         yield _table(worth, name, member, values(pairs.arm[member]), None)
         each = _one_of_each(pairs.state.layout.arm)
-        arm = pairs.arm[each]
-        yield _table(worth, name, each, values(arm), arms(arm), inherited=True)
+        yield _table(
+            worth, name, each, values(pairs.arm[each]), arms(pairs.arm[each]), inherited=True
+        )
     elif factor.name.startswith((SLOT_TRAIT, SUITS)):
         name = factor.name.removeprefix(SUITS if factor.ranks else SLOT_TRAIT)
         value = _known(of_slots[name].take(pairs.slot[member]))
-        yield _table(worth, name, member, value, arms(pairs.arm[member]) if factor.ranks else None)
+        if pc.count_distinct(value).as_py() > 1:  # else there is nothing to compare
+            arm = arms(pairs.arm[member]) if factor.ranks else None
+            yield _table(worth, name, member, value, arm)
     else:
         yield _table(worth, factor.name, member, None, arms(pairs.arm[member]))
 

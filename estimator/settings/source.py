@@ -65,7 +65,11 @@ class Location(Struct, frozen=True, kw_only=True):
 
 
 class ArmsSettings(Location, frozen=True, kw_only=True):
-    features: Annotated[tuple[str, ...], Meta(max_length=MAX_FEATURES)] = ()
+    features: str | Annotated[tuple[str, ...], Meta(max_length=MAX_FEATURES)] = ()
+
+    @property
+    def feature_names(self) -> tuple[str, ...]:
+        return (self.features,) if isinstance(self.features, str) else self.features
 
 
 class SourceSettings(Location, frozen=True, kw_only=True):

@@ -78,7 +78,7 @@ def read_arms(database: Database, settings: Settings, *, lenient: bool = False) 
     location = settings.arms
     assert location
     zone = location.timezone or settings.timezone
-    named = dict.fromkeys(() if lenient else location.features)
+    named = dict.fromkeys(() if lenient else location.feature_names)
     features = [Field(f"feature_{at}", "arms.features", "key", x) for at, x in enumerate(named)]
     wanted = Wanted((*_FIELDS, *features), location, "arms", zone, settings.timezone)
     with scratch_database() as duck, ExitStack() as stack:
@@ -131,7 +131,7 @@ def _copied(database: Database, relation: Relation, duck: Database, wanted: Want
 def _ignored(relation: Relation, settings: Settings) -> list[str]:
     """Passing over a `status` or a `max_shares` would serve a paused arm, or drop a limit."""
     assert settings.arms
-    ours = set(map(simplified, (*_COLUMNS, *settings.arms.features)))
+    ours = set(map(simplified, (*_COLUMNS, *settings.arms.feature_names)))
     present = set(map(simplified, relation.header))
     others = [name for name in relation.header if name and simplified(name) not in ours]
     slots = [simplified(part) for part in key_parts(settings.source.slot) if isinstance(part, str)]

@@ -54,9 +54,9 @@ def test_many_crossed_effects_are_those_of_dense_algebra():
     assert sum(effects.shares(effects.solve(readings))) == pytest.approx(
         design @ expected, abs=0.01
     )
-    errors = effects.joint_errors(apart_from=layout.slot)
-    kept = np.ix_(*[errors.any(axis=1)] * 2)
-    assert (errors @ errors.T)[kept] == pytest.approx(covariance[kept])
+    errors = np.vstack(effects.joint_errors(apart_from=layout.slot))
+    kept = np.concatenate([np.full(f.size, f is not layout.slot) for f in layout.pooled])
+    assert errors @ errors.T == pytest.approx(covariance[np.ix_(kept, kept)])
 
 
 def test_it_learns_how_much_each_part_matters():
@@ -117,3 +117,22 @@ def test_parts_earn_more_than_the_same_slots_without():
         for these in (worlds, [replace(world, traits=NO_TRAITS) for world in worlds])
     )
     assert known < 0.9 * ignored
+
+
+@pytest.mark.parametrize("arms", [2, 10])
+def test_the_doubts_of_traits_stay_within_the_prior_where_many_factors_cross(arms):
+    layout, rng = layout_of(arms), np.random.default_rng(0)
+    layout = layout.with_traits(
+        layout.traits._replace(arm={str(x): np.arange(arms) % x for x in (2, 3)})
+    )
+    for spread in (1, 3, 5) * 8:
+        terms = []
+        for factor in layout.pooled:
+            terms += [Term(factor, -rng.uniform(0, 0.3, len(layout)))] * (
+                factor.ranks and factor in layout.factors
+            )
+            terms.append(Term(factor, np.full(len(layout), rng.choice([0.02, 0.2, 1]))))
+        precision = np.minimum(rng.lognormal(2, spread, len(layout)), 5000)
+        doubts = zip(terms, Effects(layout, terms, precision).doubts(), strict=True)
+        left = sum(d**2 for term, d in doubts if term.factor not in (layout.slot, layout.level))
+        assert (left < sum(term.loading**2 for term in terms)).all()

@@ -63,7 +63,7 @@ def test_factors_and_explain_say_what_each_part_is_worth(site):
 
 def creatives(project, new):
     """Each of acme's arms gets three times the clicks of zenith's."""
-    project.configure(arms={"path": "arms.csv", "features": ["Advertiser"]})
+    project.configure(arms={"path": "arms.csv", "features": "Advertiser"})
     old = [(f"{name}{at}", name) for name in ("acme", "zenith") for at in range(5)]
     rows = [
         (hour(at), "home", arm, 2000, 60 if name == "acme" else 20)
