@@ -19,23 +19,25 @@ def test_slates_tile_repeat_no_arm_and_give_the_published_shares(positions, expl
     )
     slates = result.slates
     marginal = np.zeros((len(slot), positions))
-    np.add.at(marginal, (slates.pair, slates.position - 1), slates.share_to - slates.share_from)
+    filled, widths = slates.pair >= 0, slates.share_to - slates.share_from
+    np.add.at(marginal, (slates.pair[filled], slates.position[filled] - 1), widths[filled])
+    assert filled.all() == (cap == 1)
+    slot_of = slot[np.where(filled, slates.pair, ~slates.pair)]
     assert marginal[result.pair, result.position - 1] == pytest.approx(result.share, abs=1e-10)
-    assert (np.diff(slot[slates.pair]) >= 0).all()
+    assert (np.diff(slot_of) >= 0).all()
     for code, arms in enumerate(sizes):
         length = min(arms, positions)
         pair, number, position, start, end = (
-            column[slot[slates.pair] == code].reshape(-1, length)
-            for column in vars(slates).values()
+            column[slot_of == code].reshape(-1, length) for column in vars(slates).values()
         )
-        assert (np.diff(np.sort(pair)) > 0).all()
+        assert ((np.diff(np.sort(pair)) > 0) | (np.sort(pair)[:, 1:] < 0)).all()
         assert (position == np.arange(1, length + 1)).all()
         assert (np.arange(1, len(pair) + 1) == number.T).all()
         assert (start[0] == 0).all()
         assert (end[-1] == 1).all()
         assert np.array_equal(start[1:], end[:-1])
         assert (end > start).all()
-        assert len(np.unique(pair, axis=0)) == len(pair) <= length * arms
+        assert len(np.unique(pair, axis=0)) == len(pair) <= length * (arms + (cap < 1) * length)
 
 
 def test_a_slot_has_the_same_slates_alone_as_among_others():

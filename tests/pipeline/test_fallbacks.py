@@ -110,7 +110,7 @@ def test_fallbacks_have_slates(duckdb_project):
 def test_a_rollback_takes_the_fallbacks_back_less_the_paused(project):
     project.configure(SOURCE, arms={"path": "arms.csv"})
     project.write("arms.csv", [(arm, "yes") for arm in "abc"], ("arm", "active"))
-    log(project, {("home", device): AB | {"c": (1000, 90)} for device in "xy"})
+    log(project, {("home", device): AB | {"c": (1000, 5)} for device in "xy"})
     project.run()
     turned = {"a": (9000, 9), "b": (9000, 400)}
     log(project, {("home", device): turned for device in "xy"}, "events/b.csv", range(3, 12))
