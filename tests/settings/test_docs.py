@@ -39,7 +39,7 @@ def test_every_setting_is_listed_with_its_default():
         )
         for section, struct in {"": Settings, **sections}.items()
         for field in msgspec.structs.fields(struct)
-        if field.name not in {"root", *sections}
+        if section or field.name not in {"root", *sections}
     }
     assert documented() == actual
 
