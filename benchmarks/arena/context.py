@@ -94,8 +94,8 @@ def _audiences(name: str) -> list[str]:
     return [name, *_own(ours), *(_beside(ours, each) for each in others), f"{glm}, {wabbit}"]
 
 
-def _traits(name: str, size: str, without: Maker, seeds: range = SEEDS) -> list[str]:
-    ours, theirs = (played(name, policy, seeds, size) for policy in (with_traits, without))
+def _traits(name: str, size: str, without: Maker) -> list[str]:
+    ours, theirs = (played(name, policy, size=size) for policy in (with_traits, without))
     return [f"{name}, {size}", *_own(ours), _beside(ours, theirs)]
 
 
@@ -110,7 +110,6 @@ def print_traits() -> None:
         ("multivariate", "usual", without_traits),
         ("attributes", "one_slot", without_traits),
         ("brief_attributes", "one_slot", without_traits),
-        ("attributes", "usual", without_traits, SEEDS[:6]),
     ]
     print_table("traits", ["World", "Regret", "Flips", "Without"], (_traits(*x) for x in cases))
 
