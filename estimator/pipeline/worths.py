@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from estimator.arrays import Ints
 from estimator.keys import ANY
 from estimator.model.factors import ARM_TRAIT, SLOT_TRAIT, SUITS, Factor, Worth
-from estimator.pipeline.context import trait_values
+from estimator.pipeline.context import Values, trait_values
 from estimator.pipeline.history import write_run
 from estimator.pipeline.job import Job
 from estimator.pipeline.pairs import Pairs
@@ -18,15 +18,13 @@ _Z = 1.959964  # of a central 95% interval
 
 
 def write_worths(job: Job, run_id: int, pairs: Pairs, worths: Sequence[Worth]) -> None:
-    if tables := [rows for worth in worths for rows in _rows(job, pairs, worth)]:
+    values = trait_values(job.settings, pairs.slot_names, pairs.arm_names, pairs.features)
+    if tables := [rows for worth in worths for rows in _rows(pairs, worth, *values)]:
         write_run(job.database, "factor_rows", run_id, pa.concat_tables(tables))
 
 
-def _rows(job: Job, pairs: Pairs, worth: Worth) -> Iterator[pa.Table]:
+def _rows(pairs: Pairs, worth: Worth, of_slots: Values, of_arms: Values) -> Iterator[pa.Table]:
     factor, arms = worth.factor, pairs.arm_names.take
-    of_slots, of_arms = trait_values(
-        job.settings, pairs.slot_names, pairs.arm_names, pairs.features
-    )
     member = _one_of_each(factor)
     if factor.name.startswith(ARM_TRAIT):
         values = of_arms[name := factor.name.removeprefix(ARM_TRAIT)].take
