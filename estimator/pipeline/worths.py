@@ -9,12 +9,11 @@ import pyarrow.compute as pc
 from estimator.arrays import Ints
 from estimator.keys import ANY
 from estimator.model.factors import ARM_TRAIT, SLOT_TRAIT, SUITS, Factor, Worth
+from estimator.model.quantiles import NORMAL_END
 from estimator.pipeline.context import Values, trait_values
 from estimator.pipeline.history import write_run
 from estimator.pipeline.job import Job
 from estimator.pipeline.pairs import Pairs
-
-_Z = 1.959964  # of a central 95% interval
 
 
 def write_worths(job: Job, run_id: int, pairs: Pairs, worths: Sequence[Worth]) -> None:
@@ -59,7 +58,7 @@ def _table(
     inherited: bool = False,
 ) -> pa.Table:
     group, none = worth.factor.key[member], pa.nulls(len(member), pa.string())
-    effect, reach = worth.effect[group], _Z * np.sqrt(worth.variance[group])
+    effect, reach = worth.effect[group], NORMAL_END * np.sqrt(worth.variance[group])
     rows = pa.table(
         {
             "factor": pa.repeat(name, len(member)),
