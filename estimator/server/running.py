@@ -43,7 +43,7 @@ class _BoundedHead(HttpToolsProtocol):
 
     _head_bytes: int | None = 0  # None within a body
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: bytes | memoryview) -> None:
         if len(data) > MAX_HEAD_BYTES:
             for start in range(0, len(data), MAX_HEAD_BYTES):
                 if not self.transport.is_closing():
