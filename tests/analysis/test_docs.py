@@ -17,7 +17,8 @@ def test_the_commands_and_the_notebook(duckdb_project, monkeypatch):
     duckdb_project.configure(allocation={"explore": 0.2})
     serve(duckdb_project, RATES, periods=3)
     monkeypatch.chdir(duckdb_project.folder)
-    for line in "".join(code_blocks(PAGE, "sh")).splitlines():
+    pages = [f"docs/{name}.md" for name in ("explain", "lift", "replay", "report")]
+    for line in "".join(code for page in pages for code in code_blocks(page, "sh")).splitlines():
         assert duckdb_project.cli(*shlex.split(line)[1:]).exit_code == 0, line
     assert "spring" in (duckdb_project.folder / "home.html").read_text()
     names = {}

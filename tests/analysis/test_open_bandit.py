@@ -22,7 +22,7 @@ def obp(monkeypatch):
     """obp's own estimators, without the rest of it, which needs PyTorch and an older Python."""
     pytest.importorskip("sklearn")
     if not find_spec("obp"):
-        pytest.skip("obp is not installed; docs/analysis.md says how to")
+        pytest.skip("obp is not installed; docs/replay.md says how to")
     for package in ("obp", "obp.ope"):
         monkeypatch.setitem(sys.modules, package, module_from_spec(find_spec(package)))
     with monkeypatch.context() as importing:
