@@ -5,7 +5,7 @@ from difflib import get_close_matches
 from estimator.errors import SettingsError
 from estimator.storage import Database, Sql
 
-_ORDER = ("run_id", "period_start", "slot", "slate", "position", "arm", "repeat", "age")
+_ORDER = ("run_id", "period_start", "slot", "slate", "position", "arm", "repeat", "holdout", "age")
 _OWN_ORDER = {"factors": ("factor", "arm", "value"), "delivery": ("campaign", "kind")}
 
 

@@ -19,6 +19,7 @@ from estimator.rollup.layout import (
     lost_events,
     refuse_changed_layout,
     section_of,
+    starts_a_holdout,
 )
 from estimator.rollup.ledger import read_parts
 from estimator.rollup.outcomes import count_outcomes, forget_outcomes, oldest_outcomes
@@ -79,6 +80,9 @@ def _count_views(
 ) -> Reading | None:
     state, source = _accept_harmless_edit(database, settings), settings.source
     refuse_changed_layout(state.layout, settings)
+    if starts_a_holdout(state.layout, settings):
+        state = change_state(database, state, layout=layout_of(settings))
+        request = replace(request, reread=True, since=request.since if request.force else None)
     if source.path:
         if source.overlap != state.overlap:
             request = replace(request, judge_again=True)

@@ -40,6 +40,8 @@ def changed_settings(stored: str | None, settings: Settings) -> list[str]:
     if stored is None:
         return []
     old, new = json.loads(stored), json.loads(layout_of(settings))
+    if starts_a_holdout(stored, settings):
+        del new["source.holdout"]
     for layout in (old, new):
         for key in [key for key in layout if key.endswith(".query")]:
             layout[key] = _QUOTED_OR_BLANK.sub(lambda m: m[1] or " ", layout[key]).strip("; ")
@@ -50,6 +52,11 @@ def changed_settings(stored: str | None, settings: Settings) -> list[str]:
     }
     changed = (key for key in old | new if old.get(key) != new.get(key))
     return sorted({f"[{section_of(key)}]" if section_of(key) in whole else key for key in changed})
+
+
+def starts_a_holdout(stored: str | None, settings: Settings) -> bool:
+    """Mapping it only splits cells, so the counts of purged events can stay as they are."""
+    return bool(stored and settings.source.holdout and "source.holdout" not in json.loads(stored))
 
 
 def section_of(setting: str) -> str:

@@ -53,7 +53,7 @@ def engine_for(database: Database, settings: Settings, section: str) -> Iterator
 def shape_of(settings: Settings) -> dict[str, object]:
     """What the templates need to know of the source."""
     source, calendar = settings.source, settings.calendar
-    extras = ("position", "repeat", "reward_squares", "impression")
+    extras = ("position", "repeat", "holdout", "reward_squares", "impression")
     sums = list(VALUE_SUMS) if source.reward and not settings.model.takes_rewards else []
     counts_in = "early_clicks" if source.clicks else None
     return {

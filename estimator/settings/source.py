@@ -81,6 +81,7 @@ class SourceSettings(Location, frozen=True, kw_only=True):
     impression: Mapping | None = None
     position: Mapping | None = None
     repeat: Mapping | None = None
+    holdout: Mapping | None = None
     reward: Mapping | None = None
     reward_squares: Mapping | None = None
     outcomes: Mapping | None = None

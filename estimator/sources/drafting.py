@@ -32,6 +32,7 @@ _COMMENTS = {
     "id": "drops redelivered rows",
     "position": "1 is the top",
     "repeat": "earlier views of this arm by this user",
+    "holdout": "true for the views of held-out keys",
 }
 
 

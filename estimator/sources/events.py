@@ -11,7 +11,7 @@ from estimator.settings.source import Mapping, key_parts
 from estimator.sources.binding import NOTHING, select
 from estimator.sources.fields import Bound, Field, Layout, Relation, Rows, Wanted
 from estimator.sources.files import file_rows
-from estimator.sources.listing import SourceFile
+from estimator.sources.listing import SourceFile, list_files
 from estimator.sources.spellings import Want
 from estimator.sources.tables import EARLIEST, LATEST, Span, among, raw_ranges, table_rows
 from estimator.storage import Database, Sql
@@ -30,6 +30,7 @@ _WANTS: dict[str, Want] = {
     "outcomes": "count",
     "position": "count",
     "repeat": "count",
+    "holdout": "flag",
 }
 _NO_ROWS = Relation(Sql("(SELECT 1 WHERE FALSE) AS source"), Layout("table"), (), {})
 
@@ -47,7 +48,11 @@ def file_events(
     """A SELECT of the files' events, valid inside the block. See sql/sources/events.sql."""
     wanted = _wanted(settings, section, propensity)
     nothing = {field.name: Bound(field, NOTHING, "nothing") for field in wanted.fields}
-    with file_rows(wanted, files, settings.root) as groups:
+    # The files from before a holdout began lack its column.
+    lenient = tuple(field._replace(optional=field.name == "holdout") for field in wanted.fields)
+    with file_rows(wanted._replace(fields=lenient), files, settings.root) as groups:
+        if "holdout" in nothing and all(g.fields["holdout"].kind == "nothing" for g in groups):
+            _require_in_newest_file(wanted, settings)
         groups = groups or [Rows(_NO_ROWS, nothing, NOTHING)]
         selects = [
             _events(duck, settings, rows, wanted, impressions, spans=None) for rows in groups
@@ -55,6 +60,13 @@ def file_events(
         yield (
             Sql("\nUNION ALL\n".join(f"({each})" for each in selects)) if groups[1:] else selects[0]
         )
+
+
+def _require_in_newest_file(wanted: Wanted, settings: Settings) -> None:
+    files = list_files(wanted.location.path or "", settings.root)
+    newest = sorted(files, key=lambda file: (file.written, file.name))[-1:]
+    with file_rows(wanted, newest, settings.root):
+        pass
 
 
 def table_events(

@@ -35,6 +35,7 @@ _NAMES = {
         "impression": "impressionid viewid requestid",
         "position": "position rank pos",
         "repeat": "repeat timesseen",
+        "holdout": "holdout isholdout inholdout",
         # Those of outcomes and clicks that are kept apart.
         "outcome time": "orderedat ordertime orderts purchasedat purchasetime convertedat "
         "conversiontime paidat clickedat clicktime clickts orderdate conversiondate",
@@ -84,6 +85,10 @@ def _are_numbers(values: list[str]) -> bool:
     return content(values) in ("whole", "number", "nothing")
 
 
+def _are_flags(values: list[str]) -> bool:
+    return {value.lower() for value in filled(values)} <= {"true", "false", "t", "f", "1", "0"}
+
+
 def _are_times(values: list[str]) -> bool:
     if content(values) in ("time", "nothing"):
         return True
@@ -126,6 +131,7 @@ class _Guesser:
         self._outcome()
         self._position()
         self._map("repeat", lambda values: bool(_wholes(values)))
+        self._map("holdout", _are_flags)
         if not isinstance(mappings.get("views"), str):
             self._map("impression", lambda values: all(map(str.strip, values)))
         if "arm" not in mappings:

@@ -25,7 +25,7 @@ WITH usable AS NOT MATERIALIZED (
 ),
 
 shown AS (
-    SELECT period, slot, arm, position, repeat, views
+    SELECT period, slot, arm, position, repeat, holdout, views
     FROM {{ schema }}.cells
     JOIN touched USING (period, slot, arm)
     WHERE {{ in_range }} AND views > 0
@@ -41,7 +41,7 @@ theirs AS (SELECT * FROM usable WHERE impression IN (SELECT impression FROM ids)
 views AS (  -- as in the roll-up, a view that follows another of its id closely is a retry
     SELECT *
     FROM (
-        SELECT *, seconds - lag(seconds) OVER (PARTITION BY impression, slot, arm ORDER BY seconds, position = 0, position, repeat) AS gap
+        SELECT *, seconds - lag(seconds) OVER (PARTITION BY impression, slot, arm ORDER BY seconds, position = 0, position, repeat, holdout) AS gap
         FROM {{ schema }}.named_views
         WHERE period BETWEEN {{ first - 2 * reach }} AND {{ last + reach }} AND impression IN (SELECT impression FROM ids)
     ) AS named
@@ -63,14 +63,14 @@ matched AS (
     WHERE seconds >= latest - {{ click_window }}
 ),
 
-placed AS (SELECT * FROM matched JOIN shown USING (period, slot, arm, position, repeat))
+placed AS (SELECT * FROM matched JOIN shown USING (period, slot, arm, position, repeat, holdout))
 {%- else %}
 theirs AS (
     SELECT usable.* FROM usable
     JOIN touched ON touched.period = view_period AND touched.slot = usable.slot AND touched.arm = usable.arm
 ),
 
--- Nothing tells its position or repeat, so these share it by their views.
+-- Nothing tells its position, repeat or group, so these share it by their views.
 placed AS (
     SELECT
         shown.*, digest, copies, reward, theirs.period AS came, digest AS impression, 0 AS seconds,
@@ -92,7 +92,7 @@ ranked AS (
 {% endif %}
 
 SELECT
-    period, slot, arm, position, repeat, views, impression, seconds, digest, copies, reward, share,
+    period, slot, arm, position, repeat, holdout, views, impression, seconds, digest, copies, reward, share,
     CAST(greatest(came - period, 0) AS INTEGER) AS age,
     {% if rows.id %}
     share * CASE WHEN ranked.digest IS NULL THEN copies WHEN since_the_same <= {{ window }} THEN 0 ELSE 1 END AS weight

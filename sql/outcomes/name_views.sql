@@ -3,8 +3,8 @@
 {% include "storage/hash_joins.sql" %}
 DELETE FROM {{ schema }}.named_views WHERE period IN ({{ replaced }});
 
-INSERT INTO {{ schema }}.named_views (impression, seconds, period, slot, arm, position, repeat)
-SELECT DISTINCT impression, seconds, period, slot, arm, position, repeat
+INSERT INTO {{ schema }}.named_views (impression, seconds, period, slot, arm, position, repeat, holdout)
+SELECT DISTINCT impression, seconds, period, slot, arm, position, repeat, holdout
 FROM views_found AS found
 JOIN tick_periods ON tick = {{ rollup.tick(shape) }}
 WHERE NOT EXISTS (

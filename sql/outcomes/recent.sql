@@ -8,7 +8,7 @@ WITH digests AS (
     ) AS wanted
 )
 
-SELECT impression, seconds, slot, arm, position, repeat
+SELECT impression, seconds, slot, arm, position, repeat, holdout
 FROM {{ schema }}.recent_views
 JOIN digests USING (digest)
 WHERE day IN ({{ days }})

@@ -5,7 +5,8 @@ CREATE TEMPORARY TABLE outcomes_read (
 );
 CREATE TEMPORARY TABLE files_read (file_number INTEGER, file TEXT, written DOUBLE PRECISION);
 CREATE TEMPORARY TABLE views_found (
-    impression TEXT, seconds DOUBLE PRECISION, slot TEXT, arm TEXT, position INTEGER, repeat INTEGER
+    impression TEXT, seconds DOUBLE PRECISION, slot TEXT, arm TEXT, position INTEGER, repeat INTEGER,
+    holdout BOOLEAN
 );
 CREATE TEMPORARY TABLE tick_periods (
     tick BIGINT, period BIGINT, starts DOUBLE PRECISION, ends DOUBLE PRECISION

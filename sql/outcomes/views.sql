@@ -13,7 +13,8 @@ SELECT
     {{ rollup.key_text("slot", shape.slot_parts) }} AS slot,
     {{ rollup.key_text("arm", shape.arm_parts) }} AS arm,
     {% if "position" in shape.extras %}coalesce("position", 0){% else %}1{% endif %} AS "position",
-    {% if "repeat" in shape.extras %}coalesce("repeat", 0){% else %}0{% endif %} AS "repeat"
+    {% if "repeat" in shape.extras %}coalesce("repeat", 0){% else %}0{% endif %} AS "repeat",
+    {{ rollup.is_held_out(shape) }} AS holdout
 FROM (
 {{ events }}
 ) AS events

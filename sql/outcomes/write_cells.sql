@@ -6,3 +6,4 @@ FROM credited
 WHERE cells.period BETWEEN {{ periods | min }} AND {{ periods | max }}
     AND cells.period = credited.period AND cells.slot = credited.slot AND cells.arm = credited.arm
     AND cells.position = credited.position AND cells.repeat = credited.repeat
+    AND cells.holdout = credited.holdout

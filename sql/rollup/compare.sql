@@ -6,7 +6,7 @@
 -- In the periods that are `replaced`, that is all of `old`.
 {% import "rollup/macros.sql" as rollup with context %}
 {% set roles = ["now", "known"] %}
-{% set cell = "period, slot, arm, position, repeat" | safe %}
+{% set cell = "period, slot, arm, position, repeat, holdout" | safe %}
 {% include "storage/hash_joins.sql" %}
 CREATE TEMPORARY TABLE recounted AS
 WITH pieces AS (

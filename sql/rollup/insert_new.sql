@@ -2,14 +2,14 @@
 {% import "rollup/macros.sql" as rollup with context %}
 INSERT INTO {{ table }} ({{ rollup.cell_columns(shape) }})
 {% if roles == ["direct"] %}
-SELECT period, slot, arm, position, repeat, views, {{ rollup.cell_clicks(shape, "clicks") }}, spread{{ rollup.sums(shape) }}
+SELECT period, slot, arm, position, repeat, holdout, views, {{ rollup.cell_clicks(shape, "clicks") }}, spread{{ rollup.sums(shape) }}
 FROM (
 {% include "rollup/picked.sql" %}
 
 ) AS picked
 {% else %}
 SELECT
-    period, slot, arm, position, repeat, sum(views), {{ rollup.cell_clicks(shape, "sum(clicks)") }},
+    period, slot, arm, position, repeat, holdout, sum(views), {{ rollup.cell_clicks(shape, "sum(clicks)") }},
     {% if shape.takes_rewards %}sum({{ rollup.about_centre() }}){% else %}0{% endif %}{{ rollup.sums(shape, "sum(@)") }}
 FROM (
     SELECT
@@ -24,7 +24,7 @@ FROM (
     {% if periods is defined %}
     WHERE period IN ({{ periods }})
     {% endif %}
-    WINDOW cell AS (PARTITION BY period, slot, arm, position, repeat)
+    WINDOW cell AS (PARTITION BY period, slot, arm, position, repeat, holdout)
 ) AS pieces
-GROUP BY period, slot, arm, position, repeat
+GROUP BY period, slot, arm, position, repeat, holdout
 {% endif %}

@@ -29,6 +29,10 @@ END
 CAST(floor(({{ seconds | safe }} + {{ shape.tick_shift }}) / {{ shape.tick_seconds }}) AS BIGINT)
 {%- endmacro %}
 
+{% macro is_held_out(shape) %}
+{% if "holdout" in shape.extras %}holdout = 1{% else %}FALSE{% endif %}
+{% endmacro %}
+
 {# The columns that add up beside views and clicks, each after a comma; `each` has @ for its name. #}
 {% macro sums(shape, each="@") %}
 {% for name in shape.sums %}, {{ each.replace("@", name) | safe }}{% endfor %}
@@ -43,7 +47,7 @@ CAST(floor(({{ seconds | safe }} + {{ shape.tick_shift }}) / {{ shape.tick_secon
 
 {# The columns of `cells` to insert, and the values for them. #}
 {% macro cell_columns(shape) %}
-period, slot, arm, position, repeat, views, {% if shape.counts_in == "early_clicks" %}early_clicks, {% endif %}clicks, spread{{ sums(shape) }}
+period, slot, arm, position, repeat, holdout, views, {% if shape.counts_in == "early_clicks" %}early_clicks, {% endif %}clicks, spread{{ sums(shape) }}
 {%- endmacro %}
 
 {% macro cell_clicks(shape, clicks) %}
@@ -51,10 +55,12 @@ period, slot, arm, position, repeat, views, {% if shape.counts_in == "early_clic
 {% endmacro %}
 
 {# A checksum is the sum of row_hash × key_hash, modulo a prime. It therefore adds up
-   across files and periods, and can be taken before or after grouping. #}
+   across files and periods, and can be taken before or after grouping. Mapping
+   `holdout` leaves those of the rows outside it as they were. #}
 {% macro row_hash(shape) %}
-{% set values %}seconds, views, clicks{% for name in shape.extras %}, {{ name | identifier }}{% endfor %}{{ sums(shape) }}{% endset %}
-{{ engine.hash(values) }}
+{% set values %}seconds, views, clicks{% for name in shape.extras if name != "holdout" %}, {{ name | identifier }}{% endfor %}{{ sums(shape) }}{% endset %}
+{% if "holdout" in shape.extras %}CASE WHEN holdout = 1 THEN {{ engine.hash(values, 1) }} ELSE {{ engine.hash(values) }} END
+{%- else %}{{ engine.hash(values) }}{% endif %}
 {%- endmacro %}
 
 {# A repaired row may differ from its rejected self in nothing but its `problem`. #}

@@ -6,7 +6,7 @@ CREATE TEMPORARY TABLE {{ table }} AS
 {% else %}
 CREATE TEMPORARY TABLE {{ table }} (
     file_number INTEGER, tick BIGINT, problem TEXT, slot TEXT, arm TEXT, position INTEGER,
-    repeat INTEGER, row_count BIGINT, views BIGINT, clicks DOUBLE PRECISION,
+    repeat INTEGER, holdout BOOLEAN, row_count BIGINT, views BIGINT, clicks DOUBLE PRECISION,
     spread DOUBLE PRECISION, checksum BIGINT,
     first_event DOUBLE PRECISION, last_event DOUBLE PRECISION{{ rollup.sums(shape, "@ DOUBLE PRECISION") }}
 )

@@ -1,4 +1,4 @@
--- The roll-up. One row per file, tick, slot, arm, position, repeat and reason for rejection.
+-- The roll-up. One row per file, tick, slot, arm, position, repeat, group and reason for rejection.
 {% import "rollup/macros.sql" as rollup with context %}
 WITH events AS (
 {{ events }}
@@ -12,6 +12,7 @@ grouped AS (
         {{ rollup.key_columns(shape) }},
         {% if "position" in shape.extras %}coalesce("position", 0){% else %}1{% endif %} AS place,
         {% if "repeat" in shape.extras %}coalesce("repeat", 0){% else %}0{% endif %} AS repeats,
+        {{ rollup.is_held_out(shape) }} AS is_held_out,
         count(*) AS row_count,
         {% if shape.maps_views %}sum(views){% else %}count(*){% endif %} AS views,
         sum(clicks) AS clicks{{ rollup.sums(shape, "sum(@) AS @") }},
@@ -32,6 +33,7 @@ grouped AS (
     GROUP BY 1, 2, 3, {{ rollup.key_columns(shape) }}
         {%- if "position" in shape.extras %}, coalesce("position", 0){% endif %}
         {%- if "repeat" in shape.extras %}, coalesce("repeat", 0){% endif %}
+        {%- if "holdout" in shape.extras %}, {{ rollup.is_held_out(shape) }}{% endif %}
 
 ),
 
@@ -51,6 +53,7 @@ SELECT
     arm,
     place AS "position",
     repeats AS "repeat",
+    is_held_out AS holdout,
     row_count,
     CAST(views AS BIGINT) AS views,
     clicks,

@@ -10,9 +10,10 @@ WHERE cells.period BETWEEN {{ periods | min }} AND {{ periods | max }}
     AND cells.slot = recounted.slot
     AND cells.arm = recounted.arm
     AND cells.position = recounted.position
-    AND cells.repeat = recounted.repeat;
+    AND cells.repeat = recounted.repeat
+    AND cells.holdout = recounted.holdout;
 
 INSERT INTO {{ schema }}.cells ({{ rollup.cell_columns(shape) }})
-SELECT period, slot, arm, position, repeat, new_views, {{ rollup.cell_clicks(shape, "new_clicks") }}, new_spread{{ rollup.sums(shape, "new_@") }}
+SELECT period, slot, arm, position, repeat, holdout, new_views, {{ rollup.cell_clicks(shape, "new_clicks") }}, new_spread{{ rollup.sums(shape, "new_@") }}
 FROM recounted
 WHERE in_new AND {{ rollup.differs() }} AND period IN ({{ periods }})

@@ -17,11 +17,12 @@
     "outcomes": (0, 10 ** 12),
     "position": (1, limits.MAX_POSITIONS),
     "repeat": (0, 10 ** 12),
+    "holdout": (0, 1),
 } %}
 {% macro is_good(bound) %}
 {% set value, (low, high) = bound.column, bounds[bound.field.name] %}
 {{ value }} BETWEEN {{ low }} AND {{ high }}
-{%- if bound.field.name in ("views", "position", "repeat") and bound.kind not in ("integer", "boolean") %} AND {{ value }} = floor({{ value }}){% endif %}
+{%- if bound.field.name in ("views", "position", "repeat", "holdout") and bound.kind not in ("integer", "boolean") %} AND {{ value }} = floor({{ value }}){% endif %}
 {% endmacro %}
 {% macro unreadable(time, name) %}
 CASE
@@ -104,6 +105,9 @@ SELECT
     {% if "repeat" in fields %}
     CAST(CASE WHEN {{ is_good(fields["repeat"]) }} THEN least("repeat", {{ limits.MAX_REPEAT }}) ELSE 0 END AS INTEGER) AS "repeat",
     {% endif %}
+    {% if "holdout" in fields %}
+    CASE WHEN holdout = 1 THEN 1 ELSE 0 END AS holdout,
+    {% endif %}
     {% if "propensity" in fields %}
     CAST(CASE WHEN abs(propensity) < {{ 1e308 }} THEN propensity END AS DOUBLE PRECISION) AS propensity,
     {% endif %}
@@ -135,6 +139,8 @@ SELECT
             {% if name == "position" %}
             WHEN {{ value }} = 0 THEN 'bad position (1 is the top): '
             ELSE 'bad position: '
+            {% elif name == "holdout" %}
+            WHEN TRUE THEN 'holdout that is neither true nor false: '
             {% else %}
             {% if bound.kind == "text" and dialect == "duckdb" %}
             WHEN {{ value }} IS NULL AND is_either_way({{ bound.raw }}) THEN {{ "ambiguous " ~ name ~ " (set " ~ section ~ ".decimal): " }}

@@ -35,6 +35,6 @@ WHERE period BETWEEN {{ oldest }} AND {{ last }} AND 4 * (period + age - {{ coun
 
 {% endif %}
 {% if most %}
-ORDER BY 1, 2, 3, 4, 5{% if by_arrival %}, 7{% endif %}
+ORDER BY 1, 2, 3, 4, 5{% if by_arrival %}, 7{% endif %}, 6, clicks
 
 {% endif %}

@@ -7,7 +7,7 @@ from estimator.rollup.outcomes.work import Work
 from estimator.settings.durations import parse_duration
 from estimator.storage import Sql
 
-_CELL = ("period", "slot", "arm", "position", "repeat")
+_CELL = ("period", "slot", "arm", "position", "repeat", "holdout")
 _AGE = ("period", "slot", "arm", "age")
 _CREDITED = Sql("credited")
 

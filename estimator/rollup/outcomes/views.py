@@ -19,7 +19,7 @@ from estimator.sources import file_events, list_files, table_events
 from estimator.storage import Database, Sql
 
 _FOUND = Sql("views_found")
-_RECENT_COLUMNS = "(day, digest, seconds, slot, arm, position, repeat)"
+_RECENT_COLUMNS = "(day, digest, seconds, slot, arm, position, repeat, holdout)"
 _IDS_A_QUERY = {"postgresql": 200_000, "trino": 10_000}  # Trino takes a million characters
 
 
