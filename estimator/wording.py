@@ -1,7 +1,7 @@
 """Numbers, times and names as they read in a sentence."""
 
 from collections.abc import Mapping, Sequence
-from datetime import datetime, tzinfo
+from datetime import datetime, timedelta, tzinfo
 from typing import Any
 
 _VERDICTS = {
@@ -11,9 +11,27 @@ _VERDICTS = {
     "changed": "That is taken for a lasting change.",
 }
 
+# Each unit's seconds, and how many of it there must be before it is used.
+_UNITS = (
+    ("year", 31_557_600, 2),
+    ("month", 2_629_800, 3),
+    ("day", 86_400, 2),
+    ("hour", 3_600, 1),
+    ("minute", 60, 1),
+)
+
 
 def moment(time: datetime, zone: tzinfo) -> str:
     return time.astimezone(zone).strftime("%Y-%m-%d %H:%M %Z")
+
+
+def duration(length: timedelta) -> str:
+    seconds = max(length.total_seconds(), 0)
+    for unit, size, fewest in _UNITS:
+        if (number := seconds / size) >= fewest:
+            number = round(2 * number) / 2 if number < 10 and size > 60 else round(number)
+            return f"{number:,g} {unit}{'' if number == 1 else 's'}"
+    return "less than a minute"
 
 
 def counted(number: float, noun: str) -> str:

@@ -1,6 +1,7 @@
 """Whether the serving layer follows the published allocation."""
 
 from estimator.analysis.sums import newest_within
+from estimator.pipeline.check import Check, not_made
 from estimator.pipeline.daily_sums import unkept_periods
 from estimator.settings import Settings
 from estimator.storage import Database
@@ -10,12 +11,12 @@ _RECENT_PERIODS = 6
 _HISTORY_ROWS = 1_000_000  # a large bandit needs fewer periods, and `status` should be quick
 
 
-def serving_check(db: Database, settings: Settings) -> tuple[bool, str]:
-    """Test the newest periods' views against the shares that were in force."""
+def serving_check(db: Database, settings: Settings) -> tuple[Check, list[str]]:
+    """Test the newest periods' views against the shares that were in force. Names the strays."""
     periods = newest_within(unkept_periods(db)[-_RECENT_PERIODS:], _HISTORY_ROWS)
     slots = db.rows("analysis/recent_serving", first=periods[0].period) if periods else []
     if not slots:
-        return True, "No period with views has passed under a publication yet."
+        return not_made("serving", "no period with views has passed under a publication yet"), []
     since = f"since {moment(periods[0].period_start, settings.calendar.zone)}"
     views = sum(row.views for row in slots)
     strayed = [row for row in slots if row.off_plan]
@@ -28,8 +29,10 @@ def serving_check(db: Database, settings: Settings) -> tuple[bool, str]:
     elif slots[0].off_plan_together:
         where = "over all slots together"
     else:
-        return True, f"The {counted(views, 'view')} {since} agree with the allocation."
-    return False, (
+        detail = f"The {counted(views, 'view')} {since} agree with the allocation."
+        return Check("serving", True, detail), []
+    detail = (
         f"Views {since} do not follow the allocation {where}. If this bandit should be serving, "
         "check the server, and see the served_vs_planned view."
     )
+    return Check("serving", False, detail), [row.slot for row in strayed]

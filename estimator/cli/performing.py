@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
-from datetime import datetime
+from datetime import datetime, tzinfo
 
 import click
 
@@ -33,7 +33,7 @@ def perform_and_print(
                 record_failure=record_failure,
             )
     except HeldError:
-        _print(summary, output_format)
+        _print(summary, output_format, settings.calendar.zone)
         raise
     except EstimatorError:
         for note in summary.notes:
@@ -41,15 +41,15 @@ def perform_and_print(
         if summary.database:
             say(f"Database: {summary.database}")
         raise
-    _print(summary, output_format)
+    _print(summary, output_format, settings.calendar.zone)
 
 
-def _print(summary: Summary, output_format: str) -> None:
+def _print(summary: Summary, output_format: str, zone: tzinfo) -> None:
     for note in summary.notes:
         say(plain(note))
     record = asdict(summary)
     if output_format == "table":
-        for line in describe(summary):
+        for line in describe(summary, zone):
             click.echo(plain(line))
     elif output_format == "json":
         print_record(record)

@@ -2,14 +2,18 @@
 
 import sys
 from dataclasses import asdict
+from datetime import datetime, tzinfo
 from pathlib import Path
 
 import click
 
-from estimator.analysis.health import read_health
+from estimator.analysis.health import Health, read_health
 from estimator.cli.options import config_option, format_option
 from estimator.cli.output import plain, print_record, print_rows
 from estimator.settings import load_settings
+from estimator.wording import counted, moment
+
+_MARKS = {"passed": "ok", "failed": "FAILED", "not made": "-"}
 
 
 @click.command("status")
@@ -17,20 +21,32 @@ from estimator.settings import load_settings
 @format_option
 def command(config: Path | None, output_format: str) -> None:
     """Show freshness, the last runs and the checks. Exits with 1 if any check fails."""
-    health = read_health(load_settings(config))
-    checks = [asdict(check) for check in health.checks]
+    settings = load_settings(config)
+    health = read_health(settings)
+    checks = [asdict(check) | {"outcome": check.outcome} for check in health.checks]
     if output_format == "json":
-        print_record({"healthy": health.healthy} | asdict(health))
+        print_record({"healthy": health.healthy} | asdict(health) | {"checks": checks})
     elif output_format == "csv":
         print_rows(checks, "csv")
     else:
-        click.echo("Healthy.\n" if health.healthy else "Not healthy.\n")
-        for check in health.checks:
-            click.echo(
-                plain(f"{'ok' if check.passed else 'FAILED':8}{check.name:15}{check.detail}")
-            )
-        click.echo()
-        print_rows(
-            [{key: run[key] for key in run if key != "message"} for run in health.runs], "table"
-        )
+        _print_text(health, settings.calendar.zone)
     sys.exit(0 if health.healthy else 1)
+
+
+def _print_text(health: Health, zone: tzinfo) -> None:
+    verdict = "Healthy." if health.healthy else "Not healthy."
+    if unmade := sum(not check.made for check in health.checks):
+        verdict += f" {counted(unmade, 'check')} {'was' if unmade == 1 else 'were'} not made."
+    click.echo(f"{verdict}\n")
+    for check in health.checks:
+        click.echo(plain(f"{_MARKS[check.outcome]:8}{check.name:15}{check.detail}"))
+    click.echo()
+    runs = [
+        {
+            key: moment(value, zone) if isinstance(value, datetime) else value
+            for key, value in run.items()
+            if key != "message"
+        }
+        for run in health.runs
+    ]
+    print_rows(runs, "table")

@@ -38,7 +38,13 @@ def advance(job: Job) -> State:
         if first is None:
             first = oldest_period(database)
         applied = 0 if first is None else max(state.closed_before - first, 0)
-        change_run(database, run, periods_applied=run.periods_applied + applied)
+        restated = filter(None, (run.restated_from, job.as_of(state.restated_from)))
+        change_run(
+            database,
+            run,
+            periods_applied=run.periods_applied + applied,
+            restated_from=min(restated, default=None),
+        )
         return change_state(
             database,
             state,

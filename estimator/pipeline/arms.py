@@ -10,7 +10,7 @@ from pyarrow import csv
 
 from estimator.errors import EstimatorError
 from estimator.keys import ANY, PART
-from estimator.pipeline.checks import Check
+from estimator.pipeline.check import Check, not_made
 from estimator.pipeline.digests import digest
 from estimator.pipeline.job import Job
 from estimator.settings import Settings
@@ -92,6 +92,8 @@ def listing_check(job: Job, listed: pa.Table) -> Check:
         job.database.arrow(job.database.core("evidence", key).select().distinct())[key]
         for key in ("arm", "slot")
     )
+    if not len(arms):
+        return not_made("listed_arms", "the source has no events to compare the list with")
     found = _unmatched(listed, "arm", arms) + _unmatched(listed, "slot", slots)
     doubts = " ".join(found + _unmatched_starts(listed, slots))
     return Check("listed_arms", not doubts, doubts or "The list's names agree with the source's.")

@@ -7,26 +7,21 @@ from itertools import pairwise
 
 import msgspec
 
+from estimator.pipeline.check import SWITCHED_OFF, Check, not_made
 from estimator.pipeline.click_feed import SURPRISE, Silence, Traffic, remember, silent_stretch
 from estimator.pipeline.job import Job
 from estimator.pipeline.outcome_feed import Pace, judge
 from estimator.pipeline.runs import find_run, idle_time
 from estimator.pipeline.summary_text import accepting, name_periods
 from estimator.rollup.counted import newest_totals
-from estimator.settings.durations import format_duration, parse_duration
+from estimator.settings.durations import parse_duration
 from estimator.storage.state import State
+from estimator.wording import duration
 
 _RECENT_PERIODS = 1000
 _LEAST_REJECTED_VIEWS = 100
 _LEAST_SILENCE = timedelta(hours=3)
 _USUAL_GAPS_WITHIN = timedelta(days=30)
-
-
-@dataclass(frozen=True)
-class Check:
-    name: str
-    passed: bool
-    detail: str
 
 
 class Totals(msgspec.Struct, frozen=True):
@@ -80,7 +75,7 @@ def check_feed(job: Job, state: State) -> Feed:
     passed, paces = memory.passed, {}
     for section in job.settings.outcome_sections:
         verdict = judge(job, state, section, closed, memory.paces.get(section, Pace()))
-        checks.append(Check(f"{section}_feed", verdict.passed, verdict.detail))
+        checks.append(Check(f"{section}_feed", verdict.passed, verdict.detail, verdict.made))
         paces[section] = verdict.pace
     if all(check.passed for check in checks):
         passed = totals
@@ -91,9 +86,9 @@ def check_feed(job: Job, state: State) -> Feed:
 
 def _freshness(job: Job, state: State, recent: Sequence[Traffic]) -> tuple[Check, bool]:
     if not recent:
-        return Check("fresh_source", True, "The source has no events yet."), False
+        return not_made("fresh_source", "the source has no events yet"), False
     calendar, newest = job.settings.calendar, recent[0][0]
-    silence = max(job.started_at - calendar.start(newest + 1), timedelta())
+    silence = since_end = max(job.started_at - calendar.start(newest + 1), timedelta())
     if job.settings.arms:  # while no arm was to be served, none could be seen
         silence -= idle_time(job.database, calendar.start(newest + 1), job.started_at)
     if stale_after := job.settings.checks.stale_after:
@@ -107,11 +102,20 @@ def _freshness(job: Job, state: State, recent: Sequence[Traffic]) -> tuple[Check
         views_a_period = sum(row[1] for row in usual) / (newest - usual[-1][0] + 1)
         busy = views_a_period * (silence / calendar.length) >= SURPRISE
     fresh = silence <= allowed
-    age = f"The newest period with events ended {format_duration(silence)} ago"
-    if fresh or not busy or not state.seen_fresh or job.until is not None:
-        return Check("fresh_source", True, f"{age}."), fresh
+    age = f"The newest period with events ended {duration(since_end)} ago"
+    if fresh:
+        age = age if since_end else "The current period has events"
+        idle = ", and no arm was to be served for much of that time" * (since_end > allowed)
+        return Check("fresh_source", True, f"{age}{idle}."), fresh
+    excuses = {
+        "no run has seen this source up to date, so it is taken for history": not state.seen_fresh,
+        "the run was given a time to stop at": job.until is not None,
+        "the source has too few views to tell a silence from chance": not busy,
+    }
+    if excuse := next((text for text, holds in excuses.items() if holds), None):
+        return not_made("fresh_source", f"{excuse}. {age}"), fresh
     detail = (
-        f"The source is stale. {age}, past the limit of {format_duration(allowed)}. Repair the "
+        f"The source is stale. {age}, past the limit of {duration(allowed)}. Repair the "
         "feed, or raise checks.stale_after."
     )
     return Check("fresh_source", False, detail), fresh
@@ -122,7 +126,7 @@ def _has_views(closed: Sequence[Traffic]) -> Check:
     if any(row[1] for row in closed):
         return Check("has_views", True, "The source has views.")
     if not clicks:
-        return Check("has_views", True, "The source has no views yet.")
+        return not_made("has_views", "no finished period has an event yet")
     detail = f"The source has {clicks:,.0f} clicks and no views. Check source.views."
     return Check("has_views", False, detail)
 
@@ -146,16 +150,20 @@ def _kept_counts(job: Job, state: State) -> Check:
 def _click_feed(
     job: Job, closed: Sequence[Traffic], earlier: Silence | None
 ) -> tuple[Check, Silence | None]:
-    if not job.settings.checks.click_feed or not job.settings.source.clicks:
-        return Check("click_feed", True, "Not checked under these settings."), None
+    if not job.settings.checks.click_feed:
+        return not_made("click_feed", SWITCHED_OFF), None
+    if not job.settings.source.clicks:
+        return not_made("click_feed", "[source] maps no clicks"), None
     if (stretch := silent_stretch(closed, earlier)) is None:
+        if len(closed) < 2 or not any(row[2] for row in closed):
+            return not_made("click_feed", "there are no earlier clicks to compare with"), None
         return Check("click_feed", True, "Clicks keep up with views."), None
     silence = remember(stretch, closed, earlier)
     if not silence.dead:
-        lag = format_duration(silence.lag * job.settings.calendar.length)
+        lag = duration(silence.lag * job.settings.calendar.length)
         return Check("click_feed", True, f"Clicks run {lag} behind views."), silence
     detail = (
-        f"The click feed looks dead: since {job.as_of(stretch.first):%Y-%m-%d %H:%M} UTC, "
+        f"The click feed looks dead: since {job.when(stretch.first)}, "
         f"{stretch.views:,.0f} views brought {stretch.clicks:,.0f} clicks where {stretch.due:,.0f} "
         "were due. Repair the feed, or set checks.click_feed = false if this is right."
     )

@@ -1,16 +1,22 @@
 """The moment of publication, and what is recorded about it."""
 
+from __future__ import annotations
+
 import json
 from dataclasses import asdict
 from datetime import datetime
+from typing import TYPE_CHECKING
 
-from msgspec import Struct, structs
+from msgspec import Struct, structs, to_builtins
 
-from estimator.pipeline.checks import Check
+from estimator.pipeline.check import SWITCHED_OFF, Check, not_made
 from estimator.pipeline.job import Job, Move, now
 from estimator.pipeline.runs import Run, change_run
 from estimator.storage.state import State, change_state
 from estimator.wording import counted, moment, roughly
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 _MOVES_SHOWN = 5
 _CONFLICTS_SHOWN = 10
@@ -26,7 +32,7 @@ class Basis(Struct, frozen=True):
     arms_digest: str | None
 
     @classmethod
-    def of(cls, run: Run) -> "Basis":
+    def of(cls, run: Run) -> Basis:
         return cls(*(getattr(run, field) for field in cls.__struct_fields__))
 
 
@@ -35,17 +41,28 @@ def record_checks(job: Job, run: Run, checks: list[Check]) -> None:
     job.database.insert_rows(job.database.table("checks"), rows)
 
 
+def record_conflicts(job: Job, run: Run, conflicts: list[str]) -> None:
+    """Each reads "Slot NAME: CONFLICT", and only the name can hold another colon."""
+    parts = (conflict.removeprefix("Slot ").rpartition(": ") for conflict in conflicts)
+    rows = [{"run_id": run.run_id, "slot": slot, "conflict": text} for slot, _, text in parts]
+    job.database.insert_rows(job.database.table("conflict_rows"), rows)
+
+
 def share_checks(conflicts: list[str]) -> list[Check]:
     detail = " ".join(conflicts[:_CONFLICTS_SHOWN]) or "Every limit holds."
     if len(conflicts) > _CONFLICTS_SHOWN:
         detail += f" {len(conflicts) - _CONFLICTS_SHOWN:,} more slots have conflicts."
     return [
-        Check("shares_tile", True, "Shares are finite and tile [0, 1)."),
+        Check("valid_shares", True, "The shares of each slot add up to 100%."),
         Check("share_limits", not conflicts, detail),
     ]
 
 
 def tracking_check(job: Job, run: Run) -> Check:
+    if not job.settings.checks.click_feed:
+        return not_made("tracking", SWITCHED_OFF)
+    if not job.settings.model.pools:
+        return not_made("tracking", "only the default model watches each slot and arm")
     rows = job.database.rows("publish/untracked", run_id=run.run_id, most=_CONFLICTS_SHOWN)
     if not rows:
         return Check("tracking", True, "No slot or arm is known to have lost its clicks.")
@@ -86,7 +103,14 @@ def delivery_checks(job: Job, run_id: int) -> list[Check]:
 
 
 def go_live(
-    job: Job, state: State, run: Run, basis: Basis, pairs: int, message: str | None = None
+    job: Job,
+    state: State,
+    run: Run,
+    basis: Basis,
+    pairs: int,
+    message: str | None = None,
+    *,
+    listed: pa.Table | None = None,
 ) -> None:
     """Point readers at the run's rows. Call this in the transaction that wrote them."""
     parameters, ended = json.loads(basis.parameters or "{}"), now()
@@ -94,6 +118,11 @@ def go_live(
     if job.settings.arms:
         rows = job.database.row("publish/idle_from", run_id=run.run_id)
         idle_from = None if rows.endless else max(rows.last_end or ended, ended)
+    if listed is not None:
+        from estimator.pipeline.idle_arms import write_idle_arms
+
+        write_idle_arms(job.database, run.run_id, listed, job.started_at)
+    settings = {"model": job.settings.model, "allocation": job.settings.allocation}
     change_run(
         job.database,
         run,
@@ -103,6 +132,7 @@ def go_live(
         finished_at=ended,
         history_rows=pairs,
         message=message,
+        settings=json.dumps(to_builtins(settings)),
         discount=parameters.get("discount"),
         fatigue_rate=parameters.get("fatigue_rate"),
         **structs.asdict(basis),

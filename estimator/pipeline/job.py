@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 from estimator.settings import Settings
 from estimator.storage import Database
+from estimator.wording import moment
 
 Progress = Callable[[str], None]
 
@@ -53,3 +54,7 @@ class Job:
 
     def as_of(self, before: int | None) -> datetime | None:
         return None if before is None else self.settings.calendar.start(before)
+
+    def when(self, period: int) -> str:
+        """The start of a period, for a message."""
+        return moment(self.settings.calendar.start(period), self.settings.calendar.zone)

@@ -58,9 +58,9 @@ class Journal:
             row for row in self._surprises if row["period"] >= since and row["kind"] != "silent"
         ]
         rows.sort(key=lambda row: -row["period"])
-        notes, start = self._job.summary.notes, self._job.settings.calendar.start
+        notes = self._job.summary.notes
         for row in rows[:_SHOWN]:
-            text = surprise_text(row, f"{start(row['period']):%Y-%m-%d %H:%M} UTC")
+            text = surprise_text(row, self._job.when(row["period"]))
             notes.append(f'Slot "{row["slot"]}", arm "{row["arm"]}": {text}')
         if len(rows) > _SHOWN:
             notes.append(f"`estimator show surprises` lists these and {len(rows) - _SHOWN:,} more.")

@@ -21,8 +21,8 @@ from estimator.pipeline.job import Job
 from estimator.pipeline.pairs import codes, features_of, floats, names_in
 from estimator.rollup.counted import newest_totals
 from estimator.settings import Settings
-from estimator.settings.durations import format_duration
 from estimator.storage import Database
+from estimator.wording import duration
 
 _TELLING_CLICKS = 100  # with fewer, the parameters are little but the first guess
 
@@ -126,7 +126,7 @@ def lessons(settings: Settings, parameters: Parameters) -> list[str]:
     if not settings.model.pools:
         if settings.model.fixed_discount(length) is not None or parameters.discount is None:
             return []
-        half_life = format_duration(log(0.5) / log(parameters.discount) * length)
+        half_life = duration(log(0.5) / log(parameters.discount) * length)
         return [f"Learned half-life: {half_life} (discount {parameters.discount:.4f})."]
     if not parameters.learned_from or parameters.learned_from.clicks < _TELLING_CLICKS:
         return []
@@ -138,7 +138,7 @@ def lessons(settings: Settings, parameters: Parameters) -> list[str]:
     found = [f"arms differ by about {apart**0.5:.0%}", f"move by {daily**0.5:.1%} a day"]
     if parameters.ageing:
         at = min(len(parameters.ageing) - 1, 3)
-        age = format_duration(AGES[at] * length)
+        age = duration(AGES[at] * length)
         found.append(f"have {exp(parameters.ageing[at]):.0%} of their first CTR after {age}")
     text = f"Learned that {', '.join(found[:-1])} and {found[-1]}."
     if immature(parameters.delays):

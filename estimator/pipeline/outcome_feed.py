@@ -7,10 +7,11 @@ from typing import NamedTuple
 from msgspec import Struct, structs
 from sqlalchemy import func, select
 
+from estimator.pipeline.check import SWITCHED_OFF
 from estimator.pipeline.click_feed import Silence, Traffic, silent_stretch
 from estimator.pipeline.job import Job
-from estimator.settings.durations import format_duration
 from estimator.storage.state import State
+from estimator.wording import duration
 
 _NIGHTLY = "30h"  # how far an export that is made once a day may fall behind
 _LEAST_SILENCE = "3h"
@@ -32,12 +33,13 @@ class Verdict(NamedTuple):
     passed: bool
     detail: str
     pace: Pace
+    made: bool = True
 
 
 def judge(job: Job, state: State, section: str, closed: Sequence[Traffic], pace: Pace) -> Verdict:
     """`closed` are the newest finished periods, newest first."""
     if not closed:
-        return Verdict(True, "There are no views yet.", pace)
+        return Verdict(True, "Not checked: there are no views yet.", pace, made=False)
     database, settings = job.database, job.settings
     rows, first, before = settings.outcome_sections[section], closed[-1][0], closed[0][0] + 1
     read = database.row("checks/rejected_outcomes", section=section, state=state, pace=pace)
@@ -52,7 +54,7 @@ def judge(job: Job, state: State, section: str, closed: Sequence[Traffic], pace:
         )
         return Verdict(False, detail, pace)
     if not settings.checks.click_feed:
-        return Verdict(True, "Not checked under these settings.", pace)
+        return Verdict(True, f"Not checked: {SWITCHED_OFF}.", pace, made=False)
     found = database.rows("checks/arrivals", is_goal=rows is settings.outcome_feed, first=first)
     if found:
         return _keeps_up(job, section, closed, {row.period: row.arrived for row in found}, pace)
@@ -75,8 +77,10 @@ def judge(job: Job, state: State, section: str, closed: Sequence[Traffic], pace:
     has_files = database.rows(files.select().where(files.c.section == section).limit(1))
     if rows.path and not has_files:
         detail = f"No file matches {settings.root / rows.path}. Check {section}.path."
-        return Verdict(before - first <= settings.periods_in(_NIGHTLY), detail, pace)
-    return Verdict(True, f"Nothing of [{section}] has counted yet.", pace)
+        if before - first > settings.periods_in(_NIGHTLY):
+            return Verdict(False, detail, pace)
+        return Verdict(True, f"Not checked yet. {detail}", pace, made=False)
+    return Verdict(True, f"Not checked: nothing of [{section}] has counted yet.", pace, made=False)
 
 
 def _keeps_up(
@@ -114,10 +118,10 @@ def _keeps_up(
             waits = (1.5 * (later - earlier) for earlier, later in pairwise(delivered))
             is_dead |= before - delivered[-1] > max(usual, *waits)
     if not is_dead:
-        behind = format_duration(silence * settings.calendar.length)
+        behind = duration(silence * settings.calendar.length)
         return Verdict(True, f"[{section}] runs {behind} behind the views.", pace)
     detail = (
-        f"The feed of [{section}] looks dead: since {job.as_of(stretch.first):%Y-%m-%d %H:%M} UTC "
+        f"The feed of [{section}] looks dead: since {job.when(stretch.first)} "
         f"it has brought {stretch.clicks:,.0f} where {stretch.due:,.0f} were due. Repair the "
         f"feed, or raise {section}.stale_after if it comes in batches."
     )

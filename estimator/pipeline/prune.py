@@ -55,7 +55,7 @@ def prune_counts(job: Job, before: datetime, *, force: bool = False) -> None:
         if newest is not None and period > newest and not force:
             raise SettingsError(
                 f"--counts-before {before:%Y-%m-%d %H:%M} would delete every count, since the "
-                f"newest period starts at {job.as_of(newest):%Y-%m-%d %H:%M} UTC. Nothing was "
+                f"newest period starts at {job.when(newest)}. Nothing was "
                 "deleted. Check the time, or add --force."
             )
         period = max(period, state.pruned_before or period)
@@ -65,4 +65,4 @@ def prune_counts(job: Job, before: datetime, *, force: bool = False) -> None:
         change_state(
             database, state, pruned_before=period, recompute=True, revision=state.revision + 1
         )
-    job.summary.notes.append(f"Pruned the counts before {job.as_of(period):%Y-%m-%d %H:%M} UTC.")
+    job.summary.notes.append(f"Pruned the counts before {job.when(period)}.")

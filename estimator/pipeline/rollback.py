@@ -20,6 +20,7 @@ from estimator.pipeline.pairs import Pairs
 from estimator.pipeline.publish import current_basis
 from estimator.pipeline.reissue import Reissue
 from estimator.pipeline.runs import (
+    ROLLED_BACK,
     end_unpublished,
     ensure_run,
     find_run,
@@ -98,7 +99,7 @@ def republish(
         rows = database.core("posterior_rows", "run_id")
         (written,) = database.row(select(func.count()).where(rows.c.run_id == run.run_id))
         basis = structs.replace(Basis.of(target), revision=None, arms_digest=arms_digest)
-        go_live(job, state, run, basis, written, f"Rolled back to run {run_id}.")
+        go_live(job, state, run, basis, written, f"{ROLLED_BACK}{run_id}.", listed=listed)
     if job.summary.status != "held":
         summarise(job, run, "published", target.as_of)
     job.summary.notes += conflicts

@@ -11,8 +11,10 @@ from estimator.storage import Database
 Run = Row[Any]
 ALLOCATIONS, SLATES = ("allocation_rows", "fallback_rows"), ("slate_rows", "fallback_slate_rows")
 SLOT_TABLES = ("posterior_rows", *ALLOCATIONS, *SLATES)
-HISTORY_TABLES = (*SLOT_TABLES, "factor_rows", "plans", "delivery_rows")
+HISTORY_TABLES: tuple[str, ...] = (*SLOT_TABLES, "factor_rows", "plans", "delivery_rows")
+HISTORY_TABLES += ("idle_rows", "conflict_rows")
 WITHDRAWAL = "withdrawal"  # the `arms_digest` of a publication that only took arms out
+ROLLED_BACK = "Rolled back to run "  # starts the `message` of a rollback
 _RUN_ID, _STATUS = column("run_id", Integer), column("status", Text)
 
 

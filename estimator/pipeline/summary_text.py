@@ -1,10 +1,13 @@
 """A run's summary, in words."""
 
+from datetime import UTC, tzinfo
+
 from estimator.pipeline.job import Job, Summary
+from estimator.wording import moment
 
 
-def describe(summary: Summary) -> list[str]:
-    as_of = f", as of {summary.as_of:%Y-%m-%d %H:%M} UTC" if summary.as_of else ""
+def describe(summary: Summary, zone: tzinfo = UTC) -> list[str]:
+    as_of = f", as of {moment(summary.as_of, zone)}" if summary.as_of else ""
     where = [f"Database: {summary.database}"] if summary.database else []
     if summary.status == "unchanged":
         return ([f"Nothing is due. Run {summary.run_id} is live{as_of}."] if as_of else []) + where
@@ -23,13 +26,14 @@ def describe(summary: Summary) -> list[str]:
 
 
 def name_periods(job: Job, periods: int, first: int, last: int) -> str:
-    start, end = (f"{job.settings.calendar.start(at):%Y-%m-%d %H:%M}" for at in (first, last))
+    start, end = job.when(first), job.when(last)
     if periods == 1:
-        return f"the period that starts at {start} UTC"
-    return f"{periods:,} periods, the first at {start} and the last at {end} UTC"
+        return f"the period that starts at {start}"
+    return f"{periods:,} periods, the first at {start} and the last at {end}"
 
 
 def accepting(job: Job, first: int) -> str:
     """The command that gives up the kept counts from a period on."""
-    since = job.settings.calendar.start(first)
-    return f"`estimator restate --from {since:%Y-%m-%dT%H:%M:%SZ} --force`"
+    calendar = job.settings.calendar
+    since = calendar.start(first).astimezone(calendar.zone).isoformat().replace("+00:00", "Z")
+    return f"`estimator restate --from {since} --force`"

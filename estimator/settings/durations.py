@@ -22,9 +22,3 @@ def parse_duration(text: str, setting: str) -> timedelta:
     if length > _LONGEST:
         raise SettingsError(f'{setting} = "{text}" is too long. Set at most "{_LONGEST.days}d".')
     return length
-
-
-def format_duration(length: timedelta) -> str:
-    seconds = length.total_seconds()
-    unit = next((unit for unit in "dhm" if seconds >= _UNIT_SECONDS[unit]), "s")
-    return f"{round(seconds / _UNIT_SECONDS[unit], 1):g}{unit}"

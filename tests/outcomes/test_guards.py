@@ -32,7 +32,7 @@ def test_a_prompt_feed_that_stops_is_held_within_hours_and_recovers(project):
     assert "counted yet" in site.run(40, 40)
     for at in (70, 71, 72):
         assert "keeps up" in site.run(at, at)
-    assert "runs 3h behind" in site.run(75, 72)
+    assert "runs 3 hours behind" in site.run(75, 72)
     with pytest.raises(HeldError, match=r"looks dead: since 2024-03-04 00:00 UTC it has brought 0"):
         site.run(76, 72)
     assert "keeps up" in site.run(77, 77)
@@ -49,7 +49,7 @@ def test_a_nightly_export_passes_until_it_misses_a_night(duckdb_project):
 def test_a_first_run_notices_a_feed_that_died_unless_it_is_said_to_be_weekly(duckdb_project):
     with pytest.raises(HeldError, match=r"outcomes\.stale_after"):
         Site(duckdb_project).run(200, 150)
-    assert "runs 2.1d behind" in Site(duckdb_project, stale_after="8d").run(200, 150)
+    assert "runs 2 days behind" in Site(duckdb_project, stale_after="8d").run(200, 150)
 
 
 def test_rejected_orders_hold_the_run_and_those_with_no_view_do_not(duckdb_project):

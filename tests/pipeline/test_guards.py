@@ -127,7 +127,7 @@ def test_a_source_is_stale_only_after_it_was_fresh(project, set_clock):
     assert (project.run().status, status(project)) == ("unchanged", (0, set()))
     set_clock(hour(503.5))
     assert status(project) == (1, {"fresh_source"})
-    with pytest.raises(HeldError, match=r"stale.* ended 3\.5h ago"):
+    with pytest.raises(HeldError, match=r"stale.* ended 3\.5 hours ago"):
         project.run()
     assert live(project) == before
     assert project.run(until=hour(502)).status == "published"
@@ -151,7 +151,7 @@ def test_a_usual_silence_is_not_staleness(duckdb_project, set_clock, rows, silen
     set_clock(hour(90 + silence))
     assert duckdb_project.run().status == "unchanged"
     duckdb_project.configure(checks={"stale_after": "6h"})
-    with pytest.raises(HeldError, match="past the limit of 6h"):
+    with pytest.raises(HeldError, match="past the limit of 6 hours"):
         duckdb_project.run()
 
 
