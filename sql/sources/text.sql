@@ -8,6 +8,8 @@
     "may": "may mai mag mei maj", "jun": "jun juin giu", "jul": "jul juil lug", "aug": "aug aou ago",
     "sep": "sep set", "oct": "oct okt out ott", "nov": "nov marr", "dec": "dec dez dic des",
 } %}
+{# Letters of the usual scripts. \pL would take longer to compile than a small file takes to read. #}
+{% set letter = "[A-Za-zÀ-ÖØ-öø-\\x{1FFF}\\x{3040}-\\x{D7FF}]" | safe %}
 -- How DuckDB reads text. Each macro tries the plain spelling first, which takes one cast, and gives
 -- NULL for what it cannot read. A long IN list would become a join, which every row pays for.
 SET lambda_syntax = 'ENABLE_SINGLE_ARROW';  -- DuckDB 2 refuses `x -> x + 1` by default
@@ -119,9 +121,9 @@ CREATE OR REPLACE TEMP MACRO english_month(word) AS [4, 3].list_transform(lambda
 -- Ordinals and small words become spaces, a weekday goes, and the month is put into English.
 CREATE OR REPLACE TEMP MACRO plain_words(cell) AS [cell
     .regexp_replace('(\d)(?:st|nd|rd|th|er|º|t)|([ap]) ?(m) ?$|\b(?:at|de|of)\b|_', '\1 \2\3', 'g')
-    .regexp_replace('^(?:\pL+ +)+(\d+ +\pL{3})|^(?:mon|tue|wed|thu|fri|sat|sun)\pL* +', '\1')
-].list_transform(lambda t: CASE WHEN regexp_matches(t, '\pL{3}')
-    THEN regexp_replace(t, '\pL{3,}', english_month(regexp_extract(t, '\pL{3,}'))) ELSE t END)[1];
+    .regexp_replace('^(?:{{ letter }}+ +)+(\d+ +{{ letter }}{3})|^(?:mon|tue|wed|thu|fri|sat|sun){{ letter }}* +', '\1')
+].list_transform(lambda t: CASE WHEN regexp_matches(t, '{{ letter }}{3}')
+    THEN regexp_replace(t, '{{ letter }}{3,}', english_month(regexp_extract(t, '{{ letter }}{3,}'))) ELSE t END)[1];
 
 CREATE OR REPLACE TEMP MACRO wall_time(cell, date_order) AS
     [cell.replace('-', ' ').replace('/', ' ').replace('.', ' ').replace(',', ' ')]
@@ -161,5 +163,5 @@ CREATE OR REPLACE TEMP MACRO is_total(id) AS regexp_full_match(id,
     '(?i)((grand |sub-? ?|sous-)?(totals?|totale|totaal|eindtotaal)( g[ée]n[ée]ral| geral)?'
     || '|(ins)?gesamt(ergebnis)?|(gesamt|zwischen)?summe|итого|合計|総計|小計|总计|合计|합계) ?(:.*)?');
 
-CREATE OR REPLACE TEMP MACRO starts_total(cell) AS is_total(regexp_extract(cell, '\pL+'))
-    OR regexp_matches(cell, '(?i)^\s*((grand |sub-? ?|report |overall )totals?|sum|summary|gesamt\pL*)\b');
+CREATE OR REPLACE TEMP MACRO starts_total(cell) AS is_total(regexp_extract(cell, '{{ letter }}+'))
+    OR regexp_matches(cell, '(?i)^\s*((grand |sub-? ?|report |overall )totals?|sum|summary|gesamt[a-z]*)\b');
