@@ -7,7 +7,7 @@ from sqlalchemy import func, select
 from estimator.errors import EstimatorError, SettingsError
 from estimator.storage.database import Database
 from estimator.storage.failures import NameTakenError
-from estimator.storage.templates import SQL_FOLDER
+from estimator.storage.templates import SQL_FOLDER, Sql
 
 # The schema may hold the user's tables too, so ours are told by the statements that name them.
 _NAMING = re.compile(
@@ -46,9 +46,17 @@ def stored_version(database: Database) -> int:
 
 
 def migrate(database: Database) -> None:
-    for version in range(stored_version(database) + 1, latest_version() + 1):
+    versions, stored = _versions(), stored_version(database)
+    if stored == max(versions):
+        return
+    ours: list[str] = []
+    for version, files in sorted(versions.items()):
+        statements = [database.render(file) for file in files]
+        if version <= stored:
+            ours += _NAMING.findall("\n".join(statements))
+            continue
         try:
-            _apply(database, version)
+            _apply(database, version, statements, ours)
         except NameTakenError as error:
             remedy = "Rename it." if version > 1 else "Set schema to a new name."
             raise SettingsError(
@@ -57,14 +65,12 @@ def migrate(database: Database) -> None:
             ) from None
 
 
-def _apply(database: Database, version: int) -> None:
-    versions = _versions()
-    earlier = (file for number in range(1, version) for file in versions[number])
-    ours = [name for file in earlier for name in _NAMING.findall(database.render(file))]
+def _apply(database: Database, version: int, statements: list[Sql], ours: list[str]) -> None:
+    """Adds the names of the tables and views that it makes to `ours`."""
     with database.transaction(), database.migrating() as adopt:
         adopt(ours)
-        for file in versions[version]:
-            database.execute(file)
-            ours += _NAMING.findall(database.render(file))
+        for statement in statements:
+            database.execute(statement)
+            ours += _NAMING.findall(statement)
             adopt(ours)
         database.insert_rows(database.table("schema_version"), [{"version": version}])

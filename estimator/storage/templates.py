@@ -3,13 +3,17 @@
 Every value becomes a literal, so users' text stays text, and what is rendered is what is sent.
 """
 
+from contextlib import suppress
 from datetime import UTC, date, datetime
 from functools import cache
 from importlib.resources import files
+from importlib.resources.abc import Traversable
 from numbers import Integral, Real
+from pickle import UnpicklingError
 from typing import Any
 
-from jinja2 import Environment, FunctionLoader, StrictUndefined, pass_context
+import jinja2
+from jinja2.bccache import Bucket
 from markupsafe import Markup
 from sqlalchemy import ClauseElement
 from sqlalchemy.dialects.postgresql.base import PGCompiler, PGDialect
@@ -55,17 +59,43 @@ def literal(value: object, dialect: str = "duckdb") -> Sql:
     raise TypeError(f"no SQL literal for {value!r}")
 
 
+class _Compiled(jinja2.FileSystemBytecodeCache):
+    """Compiled templates, which hold no values, kept in the user's own temporary folder."""
+
+    def __init__(self) -> None:
+        super().__init__(pattern="estimator-%s")
+        # What a template compiles to depends on Jinja, and on the options in this file.
+        self._compiler = jinja2.__version__ + _read(files(__package__) / "templates.py")
+
+    def get_source_checksum(self, source: str) -> str:
+        return super().get_source_checksum(self._compiler + source)
+
+    def load_bytecode(self, bucket: Bucket) -> None:
+        with suppress(OSError, EOFError, UnpicklingError):
+            super().load_bytecode(bucket)
+
+    def dump_bytecode(self, bucket: Bucket) -> None:
+        with suppress(OSError):
+            super().dump_bytecode(bucket)
+
+
+def _read(file: Traversable) -> str:
+    return file.read_text(encoding="utf-8")
+
+
 @cache
-def _environment(dialect: str) -> Environment:
-    environment = Environment(
-        loader=FunctionLoader(lambda name: SQL_FOLDER.joinpath(name).read_text(encoding="utf-8")),
+def _environment(dialect: str) -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.FunctionLoader(lambda name: _read(SQL_FOLDER / name)),
         autoescape=True,  # marks what macros return as SQL; `literal` does the escaping
         # Asking for the context stops Jinja from HTML-escaping constants as it compiles.
-        finalize=pass_context(lambda _, value: literal(value, dialect)),
-        undefined=StrictUndefined,
+        finalize=jinja2.pass_context(lambda _, value: literal(value, dialect)),
+        undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    with suppress(OSError, RuntimeError):  # there is no such folder, so every process compiles
+        environment.bytecode_cache = _Compiled()
     environment.filters["identifier"] = identifier
     environment.globals["dialect"] = dialect
     environment.globals["engine"] = environment.get_template(f"dialects/{dialect}.sql").module
@@ -77,15 +107,18 @@ def render(dialect: str, name: str, /, **values: object) -> Sql:
 
 
 @cache
-def _core_compiler(dialect: str) -> type[PGCompiler]:
+def _core_grammar(dialect: str) -> PGDialect:
+    """PostgreSQL's, which DuckDB shares. The "named" style leaves "%" alone."""
+
     class Compiler(PGCompiler):
         def render_literal_value(self, value: Any, type_: Any) -> str:
             return str(literal(value, dialect))
 
-    return Compiler
+    grammar = PGDialect(paramstyle="named")  # type: ignore[no-untyped-call]
+    grammar.statement_compiler = Compiler
+    return grammar
 
 
 def compile_core(dialect: str, statement: ClauseElement) -> Sql:
-    """In PostgreSQL's grammar, which DuckDB shares. The "named" style leaves "%" alone."""
-    grammar = PGDialect(paramstyle="named")  # type: ignore[no-untyped-call]
-    return Sql(_core_compiler(dialect)(grammar, statement, compile_kwargs={"literal_binds": True}))
+    grammar = _core_grammar(dialect)
+    return Sql(statement.compile(dialect=grammar, compile_kwargs={"literal_binds": True}))
