@@ -1,3 +1,4 @@
+import gc
 import os
 import uuid
 from pathlib import Path
@@ -6,16 +7,25 @@ from types import SimpleNamespace
 import pytest
 from sqlalchemy import NullPool, create_engine, make_url
 
+from tests.migrated import copy_new_files_from
 from tests.project import Project
 from tests.servers.postgres import postgres_server
 
 pytest.register_assert_rewrite("tests.pipeline.reference", "tests.pipeline.machine")
+gc.set_threshold(50_000)  # as the command does
 
 
 @pytest.fixture(autouse=True)
 def _own_environment(monkeypatch):
     monkeypatch.delenv("ESTIMATOR_CONFIG", raising=False)
     monkeypatch.delenv("ESTIMATOR_DATABASE_URL", raising=False)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _head_start(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        copy_new_files_from(tmp_path_factory.mktemp("migrated"), patch)
+        yield
 
 
 @pytest.fixture(scope="session")
