@@ -12,9 +12,9 @@ from tests.servers.postgres import missing
 
 
 @contextmanager
-def listening(*arguments, **environment):
-    """Runs Python with the arguments, and gives the URL that it announces."""
-    command = [sys.executable, *map(str, arguments)]
+def listening(*arguments, program=sys.executable, **environment):
+    """Runs the program with the arguments, and gives the URL that it announces."""
+    command = [program, *map(str, arguments)]
     options = {"env": os.environ | environment, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen(command, **options) as process:
         try:
