@@ -1,7 +1,7 @@
 """Set up .venv in this checkout, if need be, and run something in it.
 
 python3 scripts/bootstrap.py demo       any estimator command
-python3 scripts/bootstrap.py test       the tests; further arguments go to pytest
+python3 scripts/bootstrap.py test       the quick tests, or all that are named; options go to pytest
 """
 
 import hashlib
@@ -13,6 +13,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 VENV = ROOT / ".venv"
 PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+QUICK_TESTS = ["-m", "not slow", "--numprocesses", "logical", "--maxprocesses", "8"]
 
 
 def set_up(command: list, remedy: str) -> None:
@@ -39,12 +40,19 @@ def install(extras: str) -> None:
     stamp.write_text(wanted)
 
 
+def names_tests(word: str) -> bool:
+    path = ROOT / word.partition("::")[0]
+    return ROOT / "tests" in (path, *path.parents)
+
+
 def main(arguments: list) -> int:
     if sys.version_info < (3, 11):  # noqa: UP036
         sys.exit("ctr-estimator needs Python 3.11 or later. Run this script with one.")
     if arguments[:1] == ["test"]:
         install("dev")
-        return subprocess.call([PYTHON, "-m", "pytest", *arguments[1:]], cwd=ROOT)
+        named = any(map(names_tests, arguments[1:]))
+        options = [*([] if named else QUICK_TESTS), *arguments[1:]]
+        return subprocess.call([PYTHON, "-m", "pytest", *options], cwd=ROOT)
     install("postgres,trino")
     return subprocess.call([PYTHON.with_name("estimator"), *arguments])
 

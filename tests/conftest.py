@@ -11,6 +11,7 @@ from tests.migrated import copy_new_files_from
 from tests.project import Project
 from tests.servers.postgres import postgres_server
 
+pytest_plugins = ["tests.slow"]
 pytest.register_assert_rewrite("tests.pipeline.reference", "tests.pipeline.machine")
 gc.set_threshold(50_000)  # as the command does
 
