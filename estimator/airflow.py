@@ -6,7 +6,6 @@ backfills in any order converge. The pipeline is imported inside the tasks, to k
 
 from __future__ import annotations
 
-import json
 import logging
 from collections import defaultdict
 from datetime import timedelta
@@ -47,10 +46,7 @@ _RETRIES = {"retries": 3, "retry_delay": timedelta(minutes=1), "retry_exponentia
 _TIMEOUT_SECONDS = 2 * 3600
 _NIGHTLY = "40 4 * * *"  # after every zone's clock change, and between most periods' runs
 _MINUTES_IN_DAY = 24 * 60
-# Extras that steer the providers' own hooks, and mean nothing to a driver.
-_HOOK_EXTRAS = {"cursor", "dialect", "placeholder", "sqlalchemy_scheme"}
 _SOURCE_CONNECTIONS = {name: f"{name}_connection" for name in ("source", "outcomes", "clicks")}
-_TRINO_EXTRAS = {"protocol": "http_scheme", "jwt__token": "access_token"}
 
 
 def build_dags(
@@ -235,31 +231,22 @@ def _refuse_state_in_a_bundle(settings: Settings) -> None:
 def _url(name: str, setting: str) -> str:
     from sqlalchemy import URL
 
+    from estimator.storage.connections import connection_url
+
     try:
         connection = Connection.get(name)
     except AirflowNotFoundException:
         raise SettingsError(
             f'{setting} = "{name}" is not an Airflow connection. Add it, or correct the name.'
         ) from None
-    kind = (connection.conn_type or "").partition("+")[0]
-    if kind == "duckdb":
-        return URL.create(kind, database=_duckdb_path(connection, name)).render_as_string()
-    if kind not in ("postgres", "postgresql", "trino"):
-        raise SettingsError(
-            f'The type of Airflow connection "{name}" is "{kind}". Make it postgres, duckdb or, '
-            "for a source, trino."
-        )
-    extras = dict(connection.extra_dejson)
-    extras |= extras.pop("sqlalchemy_query", {})
-    database = "/".join(part for part in (extras.pop("catalog", None), connection.schema) if part)
-    options = {
-        _TRINO_EXTRAS.get(key, key): value if isinstance(value, str) else json.dumps(value)
-        for key, value in extras.items()
-        if key not in _HOOK_EXTRAS
-    }
+    kind = connection.conn_type or ""
+    if kind.partition("+")[0] == "duckdb":
+        return URL.create("duckdb", database=_duckdb_path(connection, name)).render_as_string()
     login = connection.login or None, connection.password or None
-    url = URL.create(kind, *login, connection.host or None, connection.port, database, options)
-    return url.render_as_string(hide_password=False)
+    url = URL.create(
+        kind, *login, connection.host or None, connection.port, connection.schema or None
+    )
+    return connection_url(url, connection.extra_dejson).render_as_string(hide_password=False)
 
 
 def _duckdb_path(connection: Connection, name: str) -> str:

@@ -30,6 +30,7 @@ from estimator.rollup.tallies import Tallier, engine_for
 from estimator.settings import Settings
 from estimator.storage import Database
 from estimator.storage.state import State, change_state, read_state
+from estimator.storage.warehouse import warehouse_of
 
 __all__ = ["COUNT_TABLES", "Reading", "Request", "count_afresh", "count_events"]
 
@@ -108,6 +109,11 @@ def _count_views(
         if source.path and not source.impression and source.overlap is None:
             folder.sample_rivals(tallier, recount.reviews.values())
         reading = recount.carry_out()
+        if (warehouse := warehouse_of(tallier.engine)) and warehouse.read_whole:
+            reading.notes.append(
+                f"Each run reads all of {source.table or 'source.query'}. To read only what is "
+                "due, write a source.query with :since and :until."
+            )
     change_state(
         database,
         state,

@@ -93,8 +93,8 @@ def read_arms(database: Database, settings: Settings, *, lenient: bool = False) 
             if location.database and location.database != settings.database:
                 url = parse_url(location.database, settings.root)
                 database = stack.enter_context(connect(url, read_only=True))
-            relation = _copied(database, open_table(database, location, "arms"), duck, wanted)
-            groups = [bind(duck, relation, wanted)]
+            relation = open_table(database, location, "arms", wanted.fields)
+            groups = [bind(duck, _copied(database, relation, duck, wanted), wanted)]
         checked = [] if lenient else groups
         ignored = {name for rows in checked for name in _ignored(rows.relation, settings)}
         tables = [

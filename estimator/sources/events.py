@@ -8,12 +8,13 @@ from estimator import limits
 from estimator.errors import SettingsError
 from estimator.settings import Settings
 from estimator.settings.source import Mapping, key_parts
+from estimator.sources.asking import select_spans
 from estimator.sources.binding import NOTHING, select
 from estimator.sources.fields import Bound, Field, Layout, Relation, Rows, Wanted
 from estimator.sources.files import file_rows
 from estimator.sources.listing import SourceFile, list_files
 from estimator.sources.spellings import Want
-from estimator.sources.tables import EARLIEST, LATEST, Span, among, raw_ranges, table_rows
+from estimator.sources.tables import EARLIEST, LATEST, Span, among, raw_ranges
 from estimator.storage import Database, Sql
 
 # The problems of an outcome that names no view, which is no fault of its row.
@@ -84,11 +85,14 @@ def table_events(
     With `impressions`, a list or a query of ids, only the events that have one of them.
     """
     wanted = _wanted(settings, section, propensity)
-    rows = table_rows(database, wanted)
-    ranges = raw_ranges(rows.fields["time"], (wanted.zone, wanted.day_zone), spans, timeless)
-    seconds = [[moment and moment.timestamp() for moment in span] for span in spans]
-    values = {"ranges": ranges, "spans": seconds, "timeless": timeless}
-    return _events(database, settings, rows, wanted, impressions, **values)
+
+    def events(rows: Rows, spans: Sequence[Span], timeless: bool) -> Sql:
+        ranges = raw_ranges(rows.fields["time"], (wanted.zone, wanted.day_zone), spans, timeless)
+        seconds = [[moment and moment.timestamp() for moment in span] for span in spans]
+        values = {"ranges": ranges, "spans": seconds, "timeless": timeless}
+        return _events(database, settings, rows, wanted, impressions, **values)
+
+    return select_spans(database, wanted, settings.calendar, spans, timeless, events)
 
 
 def _wanted(settings: Settings, section: str, propensity: Mapping | None) -> Wanted:

@@ -2,17 +2,21 @@
 
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from datetime import UTC, date, datetime, timedelta
 from typing import NamedTuple
 
 from estimator.errors import EstimatorError
 from estimator.settings.source import Location
 from estimator.sources.binding import NUMERIC, bind, describe
-from estimator.sources.fields import Bound, Layout, Relation, Rows, Wanted
+from estimator.sources.fields import Bound, Field, Layout, Relation, Rows, Wanted
+from estimator.sources.names import find_column
+from estimator.sources.queries import Query, parse_query
 from estimator.sources.zones import offsets
 from estimator.storage import Database, QueryError, Sql, identifier
 from estimator.storage.templates import literal
+from estimator.storage.warehouse import Pieces, warehouse_of
 
 Span = tuple[datetime | None, datetime | None]
 Range = tuple[object, object]  # half-open; None is unbounded
@@ -25,26 +29,92 @@ _SERIAL_EPOCH = 25_569  # the spreadsheet's number for 1970-01-01
 _FIRST_EPOCH = 10**8  # see sql/sources/values.sql
 # Outside these, a time is a placeholder such as 0001-01-01 or 9999-12-31.
 EARLIEST, LATEST = datetime(1000, 1, 1, tzinfo=UTC), datetime(9000, 1, 1, tzinfo=UTC)
+# The first `:since`. Every database has this time, and in every zone it follows 1970-01-01.
+BEGINNING = datetime(1970, 1, 3, tzinfo=UTC)
+_FIRST_LOOK_ROWS = 200_000
 
 
-def open_table(database: Database, location: Location, section: str) -> Relation:
+def end_of_time() -> datetime:
+    """For an `:until` that should leave nothing out. Some databases stop at 2038."""
+    return datetime.now(UTC).replace(microsecond=0) + timedelta(days=1)
+
+
+def open_table(
+    database: Database, location: Location, section: str, fields: Sequence[Field] | None = None
+) -> Relation:
+    """All its rows; or with no `fields`, which is for a first look, enough of them."""
+    if not (query := query_of(database, location, section, fields or ())):
+        return _opened(database, _table_name(database, location.table or ""), location, section)
+    statement = query.between(BEGINNING, end_of_time())
+    with _readable(_place(location, section), section):
+        relation, _ = _run(database, statement, None if fields else _FIRST_LOOK_ROWS)
+    return _opened(database, relation, location, section)
+
+
+def open_query(database: Database, wanted: Wanted, statement: Pieces) -> tuple[Relation, bool]:
+    """And whether it is known to have no rows."""
+    with _readable(_place(wanted.location, wanted.section), wanted.section):
+        relation, is_empty = _run(database, statement)
+    return _opened(database, relation, wanted.location, wanted.section), is_empty
+
+
+def query_of(
+    database: Database, location: Location, section: str, fields: Sequence[Field]
+) -> Query | None:
+    """None for a table that our own SQL can name."""
     if location.query:
-        place = f"{section}.query"
-        relation = Sql(
-            "(\n" + re.sub(r";[\s;]*(--[^\n']*\s*)*$", "", location.query) + "\n) AS source"
-        )
-    else:
-        place = f"Table {location.table}"
-        relation = _table_name(database, location.table or "")
-    try:
+        return parse_query(location.query, section)
+    if not (warehouse := warehouse_of(database)):
+        return None
+    parts = _NAME_PART.findall((location.table or "").strip().replace("`", ""))
+    name = [q.replace('""', '"') or bare for q, bare in parts]
+    place = _place(location, section)
+    with _readable(place, section):
+        columns = warehouse.columns(*name)
+    names, mapped = list(columns), {}
+    for field in fields:
+        at = None if field.sql else find_column(str(field.mapping), names, place)
+        mapped[field.name] = None if at is None else names[at]
+    used = dict.fromkeys(name for name in mapped.values() if name)
+    # Warehouses bill by the column. An error about a missing one lists the others.
+    is_known = section != "arms" and mapped and all(mapped.values())
+    text = f"SELECT {', '.join(map(warehouse.quote, used)) if is_known else '*'}"
+    text += f" FROM {warehouse.quote(*name)}"
+    # A column of SQLite's may hold numbers or any text, whatever its type.
+    if (time := mapped.get("time")) and columns[time] and warehouse.backend != "sqlite":
+        text += f" WHERE {warehouse.quote(time)} >= :since AND {warehouse.quote(time)} < :until"
+    return parse_query(text, section)
+
+
+def _run(database: Database, statement: Pieces, most: int | None = None) -> tuple[Sql, bool]:
+    if warehouse := warehouse_of(database):
+        fetched = warehouse.fetch(statement, most)
+        return Sql(f"({fetched.sql}) AS source"), not fetched.rows
+    text = "".join(piece if isinstance(piece, str) else literal(piece) for piece in statement)
+    return Sql(f"(\n{text}\n) AS source"), False
+
+
+def _opened(database: Database, relation: Sql, location: Location, section: str) -> Relation:
+    place = _place(location, section)
+    with _readable(place, section):
         columns = tuple(describe(database, relation))
+    layout = Layout("table", columns, decimal=location.decimal)
+    return Relation(relation, layout, [column.name for column in columns], {0: place})
+
+
+def _place(location: Location, section: str) -> str:
+    return f"{section}.query" if location.query else f"Table {location.table}"
+
+
+@contextmanager
+def _readable(place: str, section: str) -> Iterator[None]:
+    try:
+        yield
     except QueryError as error:
         raise EstimatorError(
             f"{place} cannot be read. Check its spelling, and that it is in the database that "
             f"{section}.database or else database names. {error}"
         ) from None
-    layout = Layout("table", columns, decimal=location.decimal)
-    return Relation(relation, layout, [column.name for column in columns], {0: place})
 
 
 def _table_name(database: Database, name: str) -> Sql:
@@ -60,9 +130,10 @@ def _table_name(database: Database, name: str) -> Sql:
 def table_rows(database: Database, wanted: Wanted) -> Rows:
     known: dict[Wanted, Rows] = database.connection.info.setdefault(__name__, {})
     if wanted not in known:
-        known[wanted] = bind(
-            database, open_table(database, wanted.location, wanted.section), wanted
-        )
+        is_first_look = all(field.optional for field in wanted.fields)
+        fields = None if is_first_look else wanted.fields
+        relation = open_table(database, wanted.location, wanted.section, fields)
+        known[wanted] = bind(database, relation, wanted)
     return known[wanted]
 
 

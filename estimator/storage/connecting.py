@@ -9,6 +9,8 @@ from sqlalchemy import URL
 from estimator.errors import UnavailableError
 from estimator.storage.database import Database
 from estimator.storage.engines import engine_for
+from estimator.storage.urls import is_warehouse
+from estimator.storage.warehouse import open_warehouse
 
 Result = TypeVar("Result")
 
@@ -30,4 +32,6 @@ def retrying(work: Callable[[], Result]) -> Result:
 def connect(
     url: URL, schema: str = "", *, read_only: bool = False
 ) -> AbstractContextManager[Database]:
+    if is_warehouse(url):
+        return open_warehouse(url)
     return engine_for(url).open(url, schema, read_only=read_only)

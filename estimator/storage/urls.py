@@ -17,7 +17,15 @@ _DRIVERS = {
     "postgresql": "postgresql+psycopg",
     "trino": "trino",
 }
-_SECRET_OPTION = re.compile("pass|pwd|secret|token|credential|header", re.IGNORECASE)
+_USUAL_DRIVERS = {
+    "mysql": "mysql+pymysql",
+    "mariadb": "mariadb+pymysql",
+    "clickhouse": "clickhousedb",
+}
+_FILES = ("duckdb", "sqlite")
+SECRET_OPTION = re.compile(
+    "pass|pwd|secret|token|credential|header|(private|api|access)_?key|odbc_connect", re.IGNORECASE
+)
 _STRAY_SECRET = re.compile(r"(password|passwd|pwd|secret|token)\s*=", re.IGNORECASE)
 
 
@@ -26,10 +34,11 @@ def _is_mistyped(text: str, url: URL) -> bool:
 
     A wrong "?", "&" or "@" moves a password into a part that messages and servers' logs show.
     """
-    values = [value for values in url.normalized_query.values() for value in values]
+    query = url.difference_update_query(["odbc_connect"]).normalized_query  # a login of its own
+    values = [value for values in query.values() for value in values]
     if any(_STRAY_SECRET.search(part or "") for part in (url.password, url.database, *values)):
         return True
-    if url.get_backend_name() == "duckdb":
+    if url.get_backend_name() in _FILES:
         return bool(url.host or url.username) or "://" in (url.database or "")
     options = text.partition("@" if url.username is not None else "//")[2].partition("?")[2]
     return bool(
@@ -53,14 +62,16 @@ def parse_url(text: str, root: Path) -> URL:
             'password as "%40" and "%26".'
         )
     backend = url.get_backend_name()
-    if backend not in _DRIVERS:
-        raise SettingsError(
-            f"{backend} is not supported. Use duckdb or postgresql, or trino as a source."
-        )
-    url = url.set(drivername=_DRIVERS[backend])
-    if backend == "duckdb" and url.database not in (None, "", ":memory:"):
+    name = _DRIVERS.get(backend) or _USUAL_DRIVERS.get(url.drivername, url.drivername)
+    url = url.set(drivername=name)
+    if backend in _FILES and url.database not in (None, "", ":memory:"):
         return url.set(database=str(root / Path(url.database or "").expanduser()))
     return url
+
+
+def is_warehouse(url: URL) -> bool:
+    """Whether it is a database that runs none of our SQL."""
+    return url.get_backend_name() not in _DRIVERS
 
 
 def duckdb_file(url: URL) -> Path | None:
@@ -99,7 +110,8 @@ def describe(url: URL) -> str:
 def without_secrets(message: str, url: URL) -> str:
     secrets = [str(url.password or "")]
     for key, values in url.normalized_query.items():
-        secrets += values if _SECRET_OPTION.search(key) else []
+        secrets += values if SECRET_OPTION.search(key) else []
+    secrets += re.findall(r"(?i)\b(?:pwd|password)=\{?([^;}]+)", ";".join(secrets))  # in ODBC's
     for secret in sorted(filter(None, secrets), key=len, reverse=True):
         message = message.replace(secret, "***")
     return message
@@ -108,7 +120,7 @@ def without_secrets(message: str, url: URL) -> str:
 def without_login(message: str, url: URL) -> str:
     """A lost ":" joins a password to the user's name, and a bare "&" makes an option of its end."""
     names = [url.username] if url.username and not url.password else []
-    names += list(url.query) if any(map(_SECRET_OPTION.search, url.query)) else []
+    names += list(url.query) if any(map(SECRET_OPTION.search, url.query)) else []
     for name in names:
         message = message.replace(f'"{name[:63]}"', '"***"')  # PostgreSQL cuts a name there
     return message

@@ -21,7 +21,7 @@ SECRET = "hunter2"
         f"postgresql://me:x@y/{SECRET}@localhost/shop",
         f"postgresql://me:{SECRET}/shop",
         f"postgresql:/me:{SECRET}@localhost/shop",
-        f"mysql://me:{SECRET}@localhost/shop",
+        f"mysql://me:x@{SECRET}@localhost/shop",
         f"host=localhost password={SECRET}",
         f"postgresql://me@localhost/shop&password={SECRET}",
         f"postgresql://me@localhost&password={SECRET}",

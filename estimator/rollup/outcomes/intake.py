@@ -15,6 +15,7 @@ from estimator.settings.source import key_parts
 from estimator.sources import file_events, list_files, table_events
 from estimator.sources.events import NO_VIEW
 from estimator.storage import Database, Sql, identifier
+from estimator.storage.warehouse import warehouse_of
 
 _TOO_LATE = "past the window"
 _EVER = -(2**62)
@@ -152,9 +153,13 @@ def _has_older_rows(work: Work, section: str, since: int | None) -> bool:
     """If so, retention has not reached the periods that were read."""
     if since is None:
         return False
-    span = None, work.settings.calendar.start(since)
-    with engine_for(work.database, work.settings, section) as engine:
-        events = table_events(engine, work.settings, [span], False, section=section)
+    settings, start = work.settings, work.settings.calendar.start
+    with engine_for(work.database, settings, section) as engine:
+        # A warehouse would send its whole history.
+        first = warehouse_of(engine) and start(
+            since - settings.periods_in(settings.source.reconcile)
+        )
+        events = table_events(engine, settings, [(first, start(since))], False, section=section)
         return bool(engine.rows(Sql(f"SELECT 1 FROM ({events}) AS events LIMIT 1")))
 
 

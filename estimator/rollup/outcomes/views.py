@@ -1,11 +1,11 @@
 """Finding the views that new outcomes name, without reading all those of the window.
 
-A table is asked for their ids. Files cannot be, so `recent_views` keeps the views of the last
-window as they are read.
+A table is asked for their ids. Files cannot be, and a warehouse would send the whole window, so
+for those `recent_views` keeps the views of the last window as they are read.
 """
 
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 
 from sqlalchemy import func, select
 
@@ -16,7 +16,8 @@ from estimator.rollup.ledger import read_parts, spans
 from estimator.rollup.outcomes.work import Work, around
 from estimator.rollup.tallies import engine_for
 from estimator.sources import file_events, list_files, table_events
-from estimator.storage import Database, Sql
+from estimator.storage import Database, Sql, parse_url
+from estimator.storage.urls import is_warehouse
 
 _FOUND = Sql("views_found")
 _RECENT_COLUMNS = "(day, digest, seconds, slot, arm, position, repeat, holdout)"
@@ -40,8 +41,9 @@ def find_views(work: Work) -> None:
     purged = select(parts.period).where(parts.purged, parts.period.in_(renewed))
     # Where the counts of lost rows are kept, so are their views.
     replaced = renewed - {row.period for row in database.rows(purged.distinct())}
-    if work.settings.source.path:
-        _search_files(work, periods, replaced, reach)
+    source, root = work.settings.source, work.settings.root
+    if source.path or (source.database and is_warehouse(parse_url(source.database, root))):
+        _search_recent(work, periods, replaced, reach)
     elif periods:
         _search_table(work, periods, reach)
     _refuse_a_common_id(database)
@@ -52,14 +54,11 @@ def find_views(work: Work) -> None:
 
 
 def _search_table(work: Work, periods: Collection[int], reach: int) -> None:
-    settings, start = work.settings, work.settings.calendar.start
-
     def search(engine: Database, ids: list[str] | Sql, among: Collection[int]) -> None:
-        times = [(start(first), start(last + 1)) for first, last in spans(among)]
-        events = table_events(engine, settings, times, False, impressions=ids)
+        events = _table_events(work, engine, among, ids)
         work.fill(_FOUND, engine, _views(work, engine, events, spans(among)))
 
-    with engine_for(work.database, settings, "source") as engine:
+    with engine_for(work.database, work.settings, "source") as engine:
         if engine.dialect == "duckdb":
             with _wanted_in(work, engine) as ids:
                 search(engine, ids, periods)
@@ -72,13 +71,13 @@ def _search_table(work: Work, periods: Collection[int], reach: int) -> None:
             search(engine, batch["impression"], [p for p in periods if first <= p <= last])
 
 
-def _search_files(work: Work, periods: set[int], replaced: set[int], reach: int) -> None:
+def _search_recent(work: Work, periods: set[int], replaced: set[int], reach: int) -> None:
     database = work.database
     kept = _keep_recent(work, replaced, reach)
     if days := _days(work, periods & kept):
         database.execute("outcomes/recent", days=days)
     if (older := periods - kept) and database.rows(Sql(f"{_wanted_ids(database)} LIMIT 1")):
-        with _file_views(work, older, recent=False) as found:
+        with _read_views(work, older, recent=False) as found:
             if found:
                 work.fill(_FOUND, *found)
 
@@ -102,7 +101,7 @@ def _keep_recent(work: Work, replaced: set[int], reach: int) -> set[int]:
     held = select(parts.period).where(parts.period.between(first, last), ~parts.purged).distinct()
     kept -= stale
     due = {row.period for row in database.rows(held)} - (kept - renewed)
-    with _file_views(work, due, recent=True) as found:
+    with _read_views(work, due, recent=True) as found:
         if found:
             work.fill(database.table("recent_views"), *found, _RECENT_COLUMNS)
     rows = [{"period": period} for period in due - kept]
@@ -111,7 +110,7 @@ def _keep_recent(work: Work, replaced: set[int], reach: int) -> set[int]:
 
 
 @contextmanager
-def _file_views(
+def _read_views(
     work: Work, periods: Collection[int], *, recent: bool
 ) -> Iterator[tuple[Database, Sql] | None]:
     """All the views of some periods, for `recent_views`; or else those that are wanted."""
@@ -120,14 +119,23 @@ def _file_views(
     if not (names := {part.file for part in parts if not part.purged}):
         yield None
         return
-    files = [f for f in list_files(settings.source.path or "", settings.root) if f.name in names]
-    with (
-        engine_for(work.database, settings, "source") as engine,
-        nullcontext() if recent else _wanted_in(work, engine) as ids,
-        file_events(engine, settings, files, impressions=ids) as events,
-    ):
-        runs = _runs(periods) if recent else spans(periods)
+    runs = _runs(periods) if recent else spans(periods)
+    with engine_for(work.database, settings, "source") as engine, ExitStack() as stack:
+        ids = None if recent else stack.enter_context(_wanted_in(work, engine))
+        if path := settings.source.path:
+            files = [file for file in list_files(path, settings.root) if file.name in names]
+            events = stack.enter_context(file_events(engine, settings, files, impressions=ids))
+        else:
+            events = _table_events(work, engine, periods, ids)
         yield engine, _views(work, engine, events, runs, recent=recent)
+
+
+def _table_events(
+    work: Work, engine: Database, periods: Collection[int], ids: list[str] | Sql | None
+) -> Sql:
+    start = work.settings.calendar.start
+    times = [(start(first), start(last + 1)) for first, last in spans(periods)]
+    return table_events(engine, work.settings, times, False, impressions=ids)
 
 
 def _views(
