@@ -189,7 +189,7 @@ def _perform(settings: Settings, step: Step, **options: Any) -> None:
     except (HeldError, SettingsError) as error:
         raise AirflowFailException(plain(str(error))) from None  # a retry would end the same way
     finally:
-        for line in summary.notes + describe(summary):
+        for line in summary.notes + describe(summary, settings.calendar.zone):
             say(line)
 
 

@@ -28,7 +28,7 @@ def roll_up(job: Job, reread: Reread | None = None) -> None:
     with database.transaction():
         future = settings.calendar.period_at(job.started_at + _FUTURE_AFTER)
         if reread is None:
-            request = Request(job.horizon, future)
+            request = Request(job.horizon, future, closes_empty=job.until is not None)
         else:
             since = None if reread.since is None else settings.calendar.period_at(reread.since)
             request = Request(job.horizon, future, True, since, reread.force)

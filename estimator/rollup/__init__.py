@@ -94,16 +94,18 @@ def _count_views(
             )
         if not (folder.changed or folder.missing or request.reread):
             return None
+    place = place_of(settings)
+    has_moved = state.source not in (None, place)
     with _tallier(database, settings) as tallier:
         if source.path:
             findings = folder.look(tallier, request, progress)
         else:
             progress(f"Reading {source.table or 'the query'}")
-            if not (found := look_at_table(tallier, state, request, trusted_before)):
+            found = look_at_table(tallier, state, request, trusted_before, has_moved=has_moved)
+            if not found:
                 return None
             findings = found
-        place = place_of(settings)
-        if state.source not in (None, place) and not (request.force and request.since is None):
+        if has_moved and not (request.force and request.since is None):
             refuse_another_source(tallier, findings, request.future)
         recount = Recount(tallier, state, request, findings)
         if source.path and not source.impression and source.overlap is None:

@@ -17,6 +17,7 @@ class Request:
     since: int | None = None  # from this period on, or else all of it
     force: bool = False  # give up the counts of rows that the source no longer holds
     judge_again: bool = False  # which of the files repeat each other
+    closes_empty: bool = False  # the periods up to the horizon become due, with rows or without
 
     def rereads(self, period: int) -> bool:
         return self.reread and (self.since is None or period >= self.since)

@@ -6,9 +6,11 @@ from functools import partial
 
 from estimator.rollup import impressions
 from estimator.rollup.ledger import Part, PartKey, read_parts, spans
+from estimator.rollup.look_back import periods_to_check
 from estimator.rollup.reading import Findings, Request
 from estimator.rollup.tallies import Survey, Tallier
 from estimator.sources import table_events
+from estimator.sources.queries import parse_query
 from estimator.storage import Sql
 from estimator.storage.state import State
 
@@ -16,7 +18,7 @@ Span = tuple[int | None, int | None]  # first and last period; None is no limit
 
 
 def look_at_table(
-    tallier: Tallier, state: State, request: Request, trusted_before: int | None
+    tallier: Tallier, state: State, request: Request, trusted_before: int | None, *, has_moved: bool
 ) -> Findings | None:
     """None if nothing changed. The look-back starts from `trusted_before`, so that it spans
     every period that a failed check has held back."""
@@ -36,20 +38,26 @@ def look_at_table(
     ]
     present = {part.period: part for part in stored if not part.purged}
 
-    if reach or request.reread or closed is None:
-        read = tallier.survey if reach else tallier.tally
+    read = tallier.survey if reach else tallier.tally
+    if request.reread or closed is None:
         survey = read(events_in(tallier, [(first, last), (future, None)], timeless=True), [""])
         seen, looked_at = dict(survey.parts), set(present)
     else:
-        look_back = events_in(tallier, [(first, closed - 1), (future, None)], timeless=True)
-        seen = tallier.survey(look_back, [""], reasons=False).parts
-        looked_at = _differing(present, seen, present.keys())
-        wanted = spans({period for period in looked_at if period is not None})
-        wanted += [(closed, last)] if closed <= last else []
-        survey = Survey()
-        if wanted or looked_at:
-            survey = tallier.tally(events_in(tallier, wanted, timeless=None in looked_at), [""])
+        survey = read(events_in(tallier, [(closed, last)]), [""]) if closed <= last else Survey()
+        new = [p for _, p in survey.parts if p is not None and p < request.horizon]
+        # A run with nothing new has time for the whole look-back, and one in doubt needs it.
+        periods = None
+        if new and trusted_before == closed and state.half_loaded is None and not has_moved:
+            closing = request.horizon if request.closes_empty else max(new) + 1
+            length = settings.periods_in(settings.source.look_back)
+            periods = periods_to_check(_sizes(tallier, present), length, closed, closing)
+        seen, checked = _check(tallier, present, (first, closed - 1), periods, future)
+        changed = _differing(present, seen, checked)
+        if changed:
+            wanted = spans({period for period in changed if period is not None})
+            survey.add(read(events_in(tallier, wanted, timeless=None in changed), [""]))
         seen |= survey.parts
+        looked_at = changed | {p for p in present if p is not None and closed <= p <= last}
     due = _differing(present, survey.parts, looked_at & present.keys())
     if request.reread:
         due |= {part.period for part in stored} | {period for _, period in survey.parts}
@@ -59,6 +67,51 @@ def look_at_table(
     survey.rejections = [rejection for rejection in survey.rejections if rejection.period in due]
     stale = [part for part in stored if part.period in due]
     return Findings(survey, stale, [""], [""], seen.values(), partial(_events_of, tallier))
+
+
+def _sizes(tallier: Tallier, parts: Mapping[int | None, Part]) -> dict[int, float]:
+    """Each of a grouped query's rows stands for as many as it has views."""
+    query = tallier.settings.source.query
+    is_grouped = query and parse_query(query, "source").is_grouped
+    return {
+        period: max(part.rows_read, part.views or 0) if is_grouped else part.rows_read
+        for period, part in parts.items()
+        if period is not None
+    }
+
+
+def _check(
+    tallier: Tallier,
+    stored: Mapping[int | None, Part],
+    look_back: tuple[int | None, int],
+    periods: set[int] | None,
+    future: int,
+) -> tuple[dict[PartKey, Part], set[int | None]]:
+    """Checksums some periods of the look-back, or all, with the future and the rows of no time.
+
+    Gives what it found, and the stored periods that it has looked for.
+    """
+
+    def survey(among: Sequence[Span], timeless: bool) -> dict[PartKey, Part]:
+        events = events_in(tallier, among, timeless=timeless)
+        return tallier.survey(events, [""], reasons=False).parts
+
+    first, last = look_back
+    earlier = {period for period in stored if period is not None and period <= last}
+    beyond = {period for period in stored if period is None or period >= future}
+    if periods is None or first is None:
+        return survey([look_back, (future, None)], True), beyond | earlier
+    found = survey([*spans(periods), (future, None)], True)
+    shrunk = [
+        period
+        for period in periods & earlier
+        for part, now in [(stored[period], found.get(("", period)))]
+        if not now or now.rows_read < part.rows_read or now.first_event > part.first_event
+    ]
+    # Only the periods before it tell a purge from a correction.
+    if rest := set(range(first, max(shrunk, default=first))) - periods:
+        found |= survey(spans(rest), False)
+    return found, beyond | (earlier & (periods | rest))
 
 
 def _differing(

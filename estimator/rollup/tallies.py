@@ -29,6 +29,12 @@ class Survey:
         default_factory=lambda: defaultdict(list)
     )
 
+    def add(self, other: "Survey") -> None:
+        """Of other periods."""
+        self.parts |= other.parts
+        self.rejections += other.rejections
+        self.tallies |= other.tallies
+
 
 @contextmanager
 def engine_for(database: Database, settings: Settings, section: str) -> Iterator[Database]:

@@ -118,9 +118,12 @@ class _Asker:
             first = BEGINNING + timedelta(days=1)
         events = select(rows, [(None, first)], False)
         for row in self._database.rows(Sql(f"SELECT seconds FROM ({events}) AS events LIMIT 1")):
+            asked, given = (
+                f"{moment.astimezone(calendar.zone):%Y-%m-%d %H:%M %Z}"
+                for moment in (since, instant(row.seconds))
+            )
             raise SettingsError(
-                f"With :since at {since:%Y-%m-%d %H:%MZ}, {section}.query gave a sum for "
-                f"{instant(row.seconds):%Y-%m-%d %H:%MZ}, which may be only a part of one. Group "
-                "by the rows' own time, cut to a period or less in the bandit's timezone, and "
-                "compare that same column with :since and :until."
+                f"With :since at {asked}, {section}.query gave a sum for {given}, which may be "
+                "only a part of one. Group by the rows' own time, cut to a period or less in the "
+                "bandit's timezone, and compare that same column with :since and :until."
             )

@@ -7,7 +7,9 @@ import pytest
 from sqlalchemy import make_url
 
 import estimator
+from tests.conformance.warehouses import WarehousePlace
 from tests.project import REAL_FILES, Project, hour
+from tests.servers.mariadb import mariadb_server
 from tests.servers.twins import assert_same_tables, hourly_counts
 
 PASSWORD = "s3cr@t/p%ss word"
@@ -126,6 +128,20 @@ def test_the_night_restates_an_old_row_of_a_table_behind_a_connection(
     assert_same_tables(project, twin)
     assert "Restated the period that starts at 2024-03-01 05:00 UTC" in night.stdout
     assert "s3cr" not in night.stdout
+
+
+@pytest.mark.slow
+def test_a_warehouse_behind_a_connection(airflow, duckdb_project):
+    with mariadb_server() as text:
+        place, url = WarehousePlace(text), make_url(text)
+        place.insert([(hour(0), "home", "a", None, 400, 3)])
+        source = place.source | {"database": None, "slot": "page", "arm": "ad"}
+        duckdb_project.configure(source, schema="maria", airflow={"source_connection": "ads"})
+        connection = {"conn_type": "mysql", "host": url.host, "port": url.port, "schema": "shop"}
+        connection |= {"login": url.username, "password": url.password}
+        result = run_dag(airflow, duckdb_project, AIRFLOW_CONN_ADS=json.dumps(connection))
+    assert duckdb_project.sql("SELECT arm, views FROM maria.counts") == [("a", 400)]
+    assert url.password not in result.stdout
 
 
 @pytest.mark.parametrize("through", ["connection", "settings"])

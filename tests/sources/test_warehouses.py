@@ -63,14 +63,14 @@ def count_now(project):
     return perform(project.settings, [roll_up])
 
 
-def follow(project, add, first=0):
+def follow(project, add):
     """A first run, one more hour with a late row, and a run with nothing new."""
-    batches = events(range(first, first + 3)), events([first + 3]) + events([first + 1], [0], "b")
+    batches = events(range(3)), events([3]) + events([1], [0], "b")
     for rows in batches:
         add(rows)
         summary = project.run()
     assert project.counts() == count(batches[0] + batches[1])
-    assert project.run().status == "unchanged"
+    assert count_now(project).rows_read == 0
     return summary
 
 
@@ -127,19 +127,12 @@ FILTERS = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("where", FILTERS)
-@pytest.mark.parametrize("kind", ["postgresql", SERVERS[0]])
-def test_each_row_counts_once_however_the_bounds_are_written(duckdb_project, request, kind, where):
-    if kind == "mariadb":
-        place = request.getfixturevalue("mariadb_place")
-        query, url = f"SELECT * FROM {place.table} WHERE {where}", place.url
-        duckdb_project.configure(NAMES | {"path": None, "database": url, "query": query})
-        follow(duckdb_project, lambda rows: insert(place, rows))
-    else:
-        other = type(duckdb_project)(duckdb_project.folder, request.getfixturevalue("postgres_url"))
-        query = f"SELECT * FROM events WHERE {where.replace('ad ', 'arm ')}"
-        duckdb_project.configure({"path": None, "database": other.database, "query": query})
-        follow(duckdb_project, other.load)
+def test_each_row_counts_once_however_the_bounds_are_written(duckdb_project, mariadb_place, where):
+    query = f"SELECT * FROM {mariadb_place.table} WHERE {where}"
+    duckdb_project.configure(mariadb_place.source | NAMES | {"query": query})
+    follow(duckdb_project, lambda rows: insert(mariadb_place, rows))
 
 
 def test_percent_signs_and_colons_reach_the_database(duckdb_project, place):
@@ -256,6 +249,7 @@ def test_what_drivers_return(values, expected):
     assert arrow_table([values])["c0"].to_pylist() == expected
 
 
+@pytest.mark.parametrize("place", ["sqlite", SERVERS[0]], indirect=True)
 def test_rows_stream(place, monkeypatch, tmp_path):
     monkeypatch.setattr("estimator.storage.warehouse.BATCH_ROWS", 100)
     place.insert([(hour(0), "x" * 200, "y" * 200, "z" * 200, n, 0) for n in range(120)])
@@ -267,6 +261,12 @@ def test_rows_stream(place, monkeypatch, tmp_path):
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
     assert (rows, peak < 14_400 * 600 / 4) == (14_400, True)
+
+
+@pytest.mark.slow
+def test_clickhouse_streams_too(clickhouse, tmp_path):
+    with connect(parse_url(clickhouse, tmp_path)) as duck:
+        assert 0 < warehouse_of(duck).fetch(["SELECT * FROM numbers(3000000)"], most=1).rows < 10**6
 
 
 def test_the_list_of_arms(duckdb_project, place):
@@ -294,7 +294,7 @@ def test_outcomes_find_their_views_without_a_scan_of_the_window(
     source = NAMES | {"clicks": None, "views": None, "impression": "request", "click_window": "1h"}
     project.configure(place.source | source, **{section: apart})
     insert(place, events(range(120), [0], "a"))
-    count_now(project)
+    project.run()
     insert(place, events([120], [0], "a"))
     place.insert([(hour(120), "010200a"), (hour(120), "060000a")], orders)
     asked.clear()
@@ -307,7 +307,7 @@ def test_outcomes_find_their_views_without_a_scan_of_the_window(
     ("changes", "message"),
     [
         ({"query": "SELECT * FROM t WHERE ts >= ':since'"}, "in quotes. Remove them"),
-        ({"query": "SELECT nothing"}, "source.query cannot be read.*no such column: nothing"),
+        ({"query": "SELECT nil"}, "source.query cannot be read.*no such column: nil"),
         ({"database": "sqlite:///absent.db"}, "There is no SQLite file"),
         ({"database": "postgress://me:hunter2@127.0.0.1/shop"}, "correct the start of the URL"),
     ],

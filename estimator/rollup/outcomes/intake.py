@@ -155,10 +155,8 @@ def _has_older_rows(work: Work, section: str, since: int | None) -> bool:
         return False
     settings, start = work.settings, work.settings.calendar.start
     with engine_for(work.database, settings, section) as engine:
-        # A warehouse would send its whole history.
-        first = warehouse_of(engine) and start(
-            since - settings.periods_in(settings.source.reconcile)
-        )
+        oldest = since - settings.periods_in(settings.source.reconcile)
+        first = start(oldest) if warehouse_of(engine) else None  # which would send all its history
         events = table_events(engine, settings, [(first, start(since))], False, section=section)
         return bool(engine.rows(Sql(f"SELECT 1 FROM ({events}) AS events LIMIT 1")))
 
