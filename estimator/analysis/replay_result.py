@@ -1,5 +1,6 @@
 """What these settings would have earned on another policy's logs, with its caveats."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, fields
 from datetime import datetime
 from math import ceil
@@ -17,7 +18,9 @@ from estimator.analysis.off_policy import Decisions, Estimate, estimates, reward
 from estimator.analysis.replaying import replay_logs
 from estimator.arrays import Bools
 from estimator.errors import EstimatorError, SettingsError
+from estimator.pipeline.arms import LIMIT_COLUMNS
 from estimator.settings import Settings
+from estimator.sources.arms import AMOUNTS
 from estimator.wording import counted, moment, per_view, percent, roughly
 
 
@@ -80,7 +83,8 @@ def replay_source(
         wanted = wanted & (period >= first + (calendar.start(first) < start))
     _check_propensities(logs, propensity)
 
-    replayed = replay_logs(settings, logs, read_listed_arms(settings))
+    listed = read_listed_arms(settings)
+    replayed = replay_logs(settings, logs, listed)
     unknown_chance = wanted & np.isnan(replayed.propensity)
     undecided = wanted & ~unknown_chance & np.isnan(replayed.share)
     scored = wanted & ~unknown_chance & ~undecided & (replayed.views > 0)
@@ -94,7 +98,19 @@ def replay_source(
         f"with no number in {propensity}": replayed.views[unknown_chance].sum(),
         "for which the bandit had no arm yet, or no such position": replayed.views[undecided].sum(),
     }
-    return _replay(_take(replayed, scored), window, left_out, settings)
+    found = _replay(_take(replayed, scored), window, left_out, settings)
+    found.notes.extend(_list_notes(listed) if listed else [])
+    return found
+
+
+def _list_notes(listed: pa.Table) -> Iterator[str]:
+    def given(names: Sequence[str]) -> str:
+        return " and ".join(name for name in names if listed[name].null_count < listed.num_rows)
+
+    if terms := given(LIMIT_COLUMNS):
+        yield f"The policy on trial has today's {terms} from the list, all through the logs."
+    if amounts := given(AMOUNTS):
+        yield f"The replay does not pace, so it ignores {amounts}."
 
 
 def _check_propensities(logs: pa.Table, column: str) -> None:

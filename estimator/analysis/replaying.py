@@ -1,5 +1,8 @@
 """Stepping the model and the allocation through logs, each period on earlier periods alone."""
 
+from dataclasses import replace
+from datetime import UTC, datetime
+
 import numpy as np
 import pyarrow as pa
 
@@ -13,7 +16,7 @@ from estimator.model.sample import no_counts
 from estimator.pipeline.arms import live_at
 from estimator.pipeline.context import described
 from estimator.pipeline.learn import learner_for
-from estimator.pipeline.pairs import Pairs, floats, gather_pairs
+from estimator.pipeline.pairs import Pairs, features_of, floats, gather_pairs
 from estimator.settings import Settings
 
 
@@ -22,28 +25,33 @@ class _Policy:
 
     def __init__(self, settings: Settings, logs: pa.Table, listed: pa.Table | None) -> None:
         self._settings = settings
-        self._listed, self._seen = listed, logs.group_by(["slot", "arm"]).aggregate([])
-        self.pairs = self._pairs_at(logs["period"][0].as_py())
+        self.pairs = gather_pairs(logs.group_by(["slot", "arm"]).aggregate([]))
+        self._ends_at: Floats | None = None
+        if listed is not None:
+            self.pairs, self._ends_at = _with_terms(settings, self.pairs, listed)
         layout = described(settings, self.pairs).state.layout
         self.model = OnlineModel(learner_for(settings), layout)
         self._presence = State(layout)
         self._propensity = np.full(len(layout), np.nan)
         self._shares: Floats | None = None
 
-    def _pairs_at(self, period: int) -> Pairs:
-        start = self._settings.calendar.start(period)
-        listed = self._listed and live_at(self._settings, self._listed, start)
-        return gather_pairs(self._seen, listed=listed)
+    def _live(self, period: int, shown: Ints) -> Bools:
+        """The logs say which arms there were, since the list says only which there are today."""
+        presence, calendar = self._presence, self._settings.calendar
+        seen = presence["views_seen"] > 0
+        live = seen & ~retirement.retired(presence, calendar.periods_in(retirement.DAY))
+        if self._ends_at is None:
+            return live
+        # A list would have told the bandit at once of an arm that came, was paused or ended.
+        live &= presence["owed_views"] < retirement.OWED_VIEWS
+        live[shown[~seen[shown]]] = True
+        before, start = (calendar.start(at).timestamp() for at in (period - 1, period))
+        outlasted = (self._ends_at <= before) & (presence["last_seen"] == period - 1)
+        return np.asarray(live & (outlasted | ~(self._ends_at <= start)))
 
-    def _live(self, period: int) -> Bools:
-        if self._listed is not None:
-            return self._pairs_at(period).live
-        day = self._settings.calendar.periods_in(retirement.DAY)
-        return (self._presence["views_seen"] > 0) & ~retirement.retired(self._presence, day)
-
-    def decide(self, period: int) -> tuple[Floats, Floats]:
+    def decide(self, period: int, shown: Ints) -> tuple[Floats, Floats]:
         """Shares as [pairs, positions], NaN for a slot with no live arm; and expected rewards."""
-        settings, slot, live = self._settings.allocation, self.pairs.slot, self._live(period)
+        settings, slot, live = self._settings.allocation, self.pairs.slot, self._live(period, shown)
         self.model.wait(period - self.model.now)
         rows, beliefs, last = np.flatnonzero(live), self.model.beliefs(live), self._shares
         allocation = allocate_live(
@@ -60,6 +68,21 @@ class _Policy:
             views=np.bincount(pair, views, size).astype(float)
         )
         self._presence = retirement.note_absences(self._presence, counts, self._propensity)
+
+
+def _with_terms(settings: Settings, pairs: Pairs, listed: pa.Table) -> tuple[Pairs, Floats]:
+    """The logs' pairs with the list's bids, limits and features; and when each ends."""
+    rows = live_at(settings, listed, datetime.now(UTC))
+    every = gather_pairs(pairs.table(), listed=rows)
+    place = every.locate(pairs.table())
+    limits = {name: values[place] for name, values in every.limits.items()}
+    for name in limits.keys() & {"bid", "max_share"}:
+        limits[name][limits[name] == 0] = np.nan  # a pause by another name
+    if (bid := limits.get("bid")) is not None and not np.isnan(bid).all():
+        unknown = np.isnan(bid) & np.isnan(every.listed_numbers("live")[place])
+        bid[unknown | (every.limits["bid"][place] == 0)] = np.nanmedian(bid)
+    pairs = replace(pairs, limits=limits, features=features_of(rows, pairs.arm_names))
+    return pairs, every.listed_numbers("ends_at")[place]
 
 
 def replay_logs(settings: Settings, logs: pa.Table, listed: pa.Table | None) -> Decisions:
@@ -88,7 +111,7 @@ def replay_logs(settings: Settings, logs: pa.Table, listed: pa.Table | None) -> 
 
     periods, starts = np.unique(period, return_index=True)
     for now, start, stop in zip(periods, starts, [*starts[1:], len(pair)], strict=True):
-        shares, means = policy.decide(int(now))
+        shares, means = policy.decide(int(now), pair[start:stop])
         worth = np.array([np.bincount(slot, means * part) for part in shares.T]).T
         rows = start + np.flatnonzero((column[start:stop] >= 0) & (column[start:stop] < positions))
         share[rows] = shares[pair[rows], column[rows]]

@@ -50,6 +50,41 @@ def test_the_replayed_shares_are_those_that_runs_publish(project):
     assert replay("p", project.config).decisions.share == pytest.approx(published, abs=1e-6)
 
 
+def test_what_the_list_says_of_today_does_not_change_the_past(duckdb_project):
+    project, columns = duckdb_project, ("arm", "active", "starts_at", "max_share", "bid")
+    project.configure(arms={"path": "arms.csv"})
+    project.write("events/a.csv", logs(range(6)), COLUMNS)
+
+    def estimate(*rows):
+        rows = [(*row, *[""] * (5 - len(row))) for row in (("a",), ("c",), *rows)]
+        project.write("arms.csv", rows, columns)
+        return replay("p", project.config).estimates[-1].value
+
+    usual = estimate(("b",))
+    assert usual == pytest.approx(0.047, abs=0.003)  # the first period is split evenly
+    lists = {
+        "paused": [("b", False)],
+        "removed": [],
+        "launched again": [("b", "", hour(900))],
+        "capped at nothing": [("b", "", "", 0)],
+        "bidding nothing": [("b", "", "", "", 0)],
+        "with a newcomer": [("b",), ("new",)],
+    }
+    assert {name: estimate(*rows) for name, rows in lists.items()} == dict.fromkeys(lists, usual)
+
+
+@pytest.mark.parametrize(("ends_at", "last_shared"), [(hour(3), 2), ("", 3)])
+def test_an_arm_that_stopped_in_the_past_stops_in_the_replay(duckdb_project, ends_at, last_shared):
+    duckdb_project.configure(arms={"path": "arms.csv"})
+    duckdb_project.write("arms.csv", [("a", ""), ("b", ends_at), ("c", "")], ("arm", "ends_at"))
+    rows = [row for row in logs(range(6)) if row[2] != "b" or row[0] < hour(3)]
+    duckdb_project.write("events/a.csv", rows, COLUMNS)
+    share = replay("p", duckdb_project.config).decisions.share
+    others = np.bincount([row[0].hour for row in rows], share * [row[2] != "b" for row in rows])
+    assert others[last_shared] < 0.1
+    assert others[last_shared + 1 :] == pytest.approx(1)
+
+
 def test_later_logs_change_no_earlier_decision(duckdb_project):
     duckdb_project.write("events/a.csv", logs([0, 1, 2, 5, 6], traffic=500), COLUMNS)
     before = replay("p", duckdb_project.config).decisions
