@@ -45,6 +45,11 @@ def percent(share: float) -> str:
     return f"{share:.2%}" if abs(share) < 0.1 else f"{share:,.1%}"
 
 
+def points(share: float) -> str:
+    """The size of a change in share."""
+    return f"{100 * abs(share):.{1 if abs(share) >= 0.001 else 2}f} points"
+
+
 def change(ratio: float) -> str:
     return f"{ratio:+,.1%}"
 
