@@ -5,7 +5,7 @@ Imports are deferred, so that `estimator.serving` and `estimator --help` load on
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal, overload
 
 from estimator.errors import EstimatorError, HeldError, SettingsError
 
@@ -14,22 +14,39 @@ if TYPE_CHECKING:
 
     import pyarrow as pa
 
+    from estimator.analysis.dry_run import DryRun
     from estimator.pipeline import Summary
     from estimator.settings import ConfigPath
 
 __all__ = ["EstimatorError", "HeldError", "SettingsError", "read", "run"]
 
 
-def run(config: ConfigPath = None, *, until: datetime | None = None) -> Summary:
+@overload
+def run(
+    config: ConfigPath = None, *, until: datetime | None = None, dry_run: Literal[True]
+) -> DryRun: ...
+@overload
+def run(
+    config: ConfigPath = None, *, until: datetime | None = None, dry_run: bool = False
+) -> Summary: ...
+def run(
+    config: ConfigPath = None, *, until: datetime | None = None, dry_run: bool = False
+) -> Summary:
     """Do all that is due, as `estimator run` does. Raises `HeldError` if it is held back.
 
-    An `until` that names no zone is in the bandit's.
+    An `until` that names no zone is in the bandit's. A `dry_run` writes nothing, and its result
+    has the `shares` that the run would publish.
     """
     from estimator.pipeline import RUN, perform
     from estimator.settings import load_settings
 
     settings = load_settings(config)
-    return perform(settings, RUN, until=until and settings.calendar.localise(until))
+    until = until and settings.calendar.localise(until)
+    if dry_run:
+        from estimator.analysis.dry_run import try_run
+
+        return try_run(settings, until)
+    return perform(settings, RUN, until=until)
 
 
 def read(

@@ -34,7 +34,9 @@ def test_the_commands_run_in_order(project):
 
 
 def test_the_python_example(project):
-    (code,), names = code_blocks(PAGE, "python"), {}
+    (code, trial), names = code_blocks(PAGE, "python"), {}
+    exec(trial, names)
+    assert (names["trial"].status, names["shares"].num_rows) == ("would_publish", 3)
     exec(code, names)
     assert (names["summary"].status, names["shares"].num_rows) == ("published", 3)
 

@@ -215,7 +215,7 @@ def test_shares_that_do_not_tile_are_never_published(project, monkeypatch, wrong
     before = live(project)
     project.write("events/2.csv", traffic([1]))
     monkeypatch.setattr("estimator.allocation.policy.allocate", faulty)
-    with pytest.raises(EstimatorError, match="slot x do not tile"):
+    with pytest.raises(EstimatorError, match="shares of slot x do not"):
         project.run()
     assert live(project) == before
     assert status(project) == (1, {"last_run"})
