@@ -4,15 +4,21 @@ Error is the mean total-variation distance from numerical integration with SciPy
 """
 
 import argparse
+import subprocess
+import sys
 import timeit
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
 from estimator.allocation import allocate, prob_best
 from estimator.model.distributions import Beta, Gamma, Normal, StudentT
 from tests.allocation.reference import distance, integrated
+from tests.project import Project, hour
 
 ARMS = 20
+SLATE_ARMS = 300
 DRAWS = 10_000
 
 
@@ -80,6 +86,30 @@ def other_work(posterior, slot):
         print(f"| {name} | {seconds(job) / slots * 1e6:,.1f} |")
 
 
+def hourly_run(positions):
+    """Seconds for one more hour of one slot on DuckDB, as a whole process."""
+    rng = np.random.default_rng(0)
+    ctrs = rng.gamma(25, 0.02 / 25, SLATE_ARMS)
+    times = []
+    with TemporaryDirectory() as folder:
+        project = Project(Path(folder))
+        project.configure(allocation={"positions": positions})
+        command = [sys.executable, "-m", "estimator", "run", "--config", project.config]
+        for at in range(3):
+            rows = [(hour(at), "s", arm, 1000, n) for arm, n in enumerate(rng.poisson(1000 * ctrs))]
+            project.write(f"events/{at}.csv", rows)
+            start = timeit.default_timer()
+            subprocess.run(command, check=True, capture_output=True)
+            times.append(timeit.default_timer() - start)
+    return min(times[1:])
+
+
+def long_slates():
+    short, long = hourly_run(10), hourly_run(100)
+    print(f"\n| {SLATE_ARMS} arms | Slates of 10 | Slates of 100 | Ratio |\n|---|---|---|---|")
+    print(f"| `run`, one more hour | {short:.1f} s | {long:.1f} s | {long / short:.1f}× |")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--slots", type=int, default=50_000)
@@ -87,6 +117,7 @@ def main():
     posterior, slot = posteriors(slots), np.arange(slots).repeat(ARMS)
     compare(posterior, slot, checked=min(slots, 200))
     other_work(posterior, slot)
+    long_slates()
 
 
 if __name__ == "__main__":

@@ -3,8 +3,10 @@
 These are the frequencies that endless draws would give. Each is a one-dimensional integral, so it
 is computed as one: a few dozen nodes beat thousands of random draws, and add no noise.
 
-Work arrays are [arms, nodes, slots], and nothing is ever summed across slots.
+Work arrays are [arms, nodes, slots] unless said otherwise, and nothing is ever summed across slots.
 """
+
+from itertools import product
 
 import numpy as np
 
@@ -20,7 +22,7 @@ QUICK_LEAP = 0.15  # likewise for a cell's mass × its fall in depth², which sh
 FINE_NODES = 65
 NODES_PER_POSITION = 16
 MOST_PASSES = 40
-WORK_SIZE = 1 << 21  # array entries for one step of `_count_rivals`
+WORK_SIZE = 1 << 22  # array entries for one step of `_count_rivals`
 
 
 def rank_shares(
@@ -148,14 +150,15 @@ def _position_shares(curves: Curves, low: Floats, high: Floats, positions: int) 
     nodes = _spread_nodes(low[last], high[last] - low[last], high.max(axis=0), QUICK_NODES)
     depth = _refined(curves, nodes, curves.depth(nodes), positions)
     arms, count, slots = depth.shape
-    below = np.ones((arms, count + 1, slots), np.float32)
-    below[:, :-1] = np.exp(-depth)
-    mass, above = np.maximum(np.diff(below, axis=1), 0), 1 - (below[:, 1:] + below[:, :-1]) / 2
+    below = np.ones((arms, slots, count + 1), np.float32)
+    below[..., :-1] = np.exp(-depth).transpose(0, 2, 1)
+    mass, above = np.maximum(np.diff(below), 0), 1 - (below[..., 1:] + below[..., :-1]) / 2
     shares = np.zeros((positions, arms, slots))
-    step = max(1, WORK_SIZE // (2 * arms * positions))
-    for start in range(0, count, step):
-        cells = slice(start, start + step)
-        shares += _count_rivals(mass[:, cells], above[:, cells], positions)
+    cell_step = min(count, max(1, WORK_SIZE // (arms * positions)))
+    slot_step = max(1, WORK_SIZE // (arms * positions * cell_step))
+    for slot, cell in product(range(0, slots, slot_step), range(0, count, cell_step)):
+        part = np.s_[:, slot : slot + slot_step, cell : cell + cell_step]
+        shares[:, :, part[1]] += _count_rivals(mass[part], above[part], positions)
     twin = np.append(np.zeros((1, slots), bool), (depth[1:] == depth[:-1]).all(axis=1), axis=0)
     first_twin = np.maximum.accumulate(np.where(twin, 0, np.arange(arms)[:, None]), axis=0)
     return _balanced(np.take_along_axis(shares, first_twin[None], axis=1))
@@ -165,14 +168,16 @@ def _count_rivals(mass: Singles, above: Singles, positions: int) -> Singles:
     """Σ over cells of mass × P(exactly r other arms are above), for each r below `positions`."""
     earlier, later = _counts_before(above, positions), _counts_before(above[::-1], positions)[::-1]
     earlier *= mass[:, None]
-    shares = np.zeros((positions, *mass[:, 0].shape), np.float32)
+    # [arms, slots, so many above among the earlier arms, so many among the later ones]
+    both = earlier.transpose(0, 2, 1, 3) @ later.transpose(0, 2, 3, 1)
+    shares = np.zeros((*mass.shape[:2], positions), np.float32)
     for r in range(positions):
-        shares[r:] += np.einsum("ans,arns->ras", earlier[:, r], later[:, : positions - r])
-    return shares
+        shares[..., r:] += both[:, :, r, : positions - r]
+    return shares.transpose(2, 0, 1)
 
 
 def _counts_before(above: Singles, positions: int) -> Singles:
-    """[arms, r, cells, slots]: the chance that exactly r of the arms before this one are above."""
+    """[arms, r, slots, cells]: the chance that exactly r of the arms before this one are above."""
     counts = np.zeros((len(above), positions, *above.shape[1:]), np.float32)
     counts[0, 0] = 1
     for before, after, chance in zip(counts, counts[1:], above, strict=False):

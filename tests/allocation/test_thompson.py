@@ -166,6 +166,18 @@ def test_positions_match_ranked_draws(family, arms, positions, shapes):
     assert (distance(result.share.reshape(positions, arms), truth) <= error_of_draws(truth)).all()
 
 
+def test_long_slates_match_ranked_draws_in_any_number_of_steps(monkeypatch):
+    posterior = contenders(np.random.default_rng(0), "gamma", 120, (3, 300))
+    slot, options = np.arange(3).repeat(40), {"explore": np.zeros(3), "positions": 30}
+    truth = drawn(posterior.take(slice(80, 120)), positions=30)
+    for size in 1 << 22, 1 << 16:
+        monkeypatch.setattr("estimator.allocation.thompson.WORK_SIZE", size)
+        shares = allocate(posterior, slot, **options).share.reshape(3, 30, 40)[-1]
+        assert (distance(shares, truth) <= error_of_draws(truth)).all()
+        alone = allocate(posterior.take(slice(80, 120)), slot[:40], **options)
+        assert np.array_equal(alone.share, shares.ravel())
+
+
 def test_no_pairs_and_lone_arms():
     nothing = Gamma(np.empty(0), np.empty(0))
     assert len(prob_best(nothing, np.empty(0, int))) == 0
