@@ -7,7 +7,7 @@ factorisation where factors nest, and a close one where they cross, as slots and
 the doubt that remains, and a preconditioner under which the exact means take a few iterations.
 
 Over many crossings its errors would compound without bound. So the doubt about a trait takes other
-factors as known, and where there are many, the diagonal is the preconditioner.
+factors as known, and where there are many, the preconditioner is the diagonal and `_trades`.
 """
 
 from collections.abc import Sequence
@@ -48,7 +48,8 @@ class Effects:
 
     def __init__(self, layout: Layout, terms: Sequence[Term], precision: Floats) -> None:
         """`precision` is that of each pair's reading, and 0 where there is none."""
-        self._terms, self._factors = terms, [term.factor for term in terms]
+        self._layout, self._terms = layout, terms
+        self._factors = [term.factor for term in terms]
         ends = accumulate((factor.size for factor in self._factors), initial=0)
         self.parts = [slice(*part) for part in pairwise(ends)]
         self._weighted = weighted = [precision * term.loading for term in terms]
@@ -158,6 +159,31 @@ class Effects:
     def _transposed(self) -> "csc_array":
         return self._design.T
 
+    @cached_property
+    def _trades(self) -> "csr_array":
+        """Rows of unit length, each of which raises a group and lowers those within it as much.
+
+        No reading sees that, so the diagonal would take hundreds of iterations to find it.
+        """
+        from scipy.sparse import csr_array
+
+        even = [
+            (factor, loading[0], at.start)
+            for (factor, loading), at in zip(self._terms, self.parts, strict=True)
+            if len(loading) and loading.min() == loading.max() > 0
+        ]
+        entries, count = [np.empty((3, 0))], 0
+        for (finer, low, below), (coarser, high, above) in combinations(even, 2):
+            if (parent := self._layout.parents(finer, coarser)) is not None:
+                groups, within = np.arange(coarser.size), np.arange(finer.size)
+                row, column = np.append(groups, parent), np.append(above + groups, below + within)
+                values = np.repeat([low, -high], [coarser.size, finer.size])
+                values /= np.sqrt(np.bincount(row, values**2))[row]
+                entries.append(np.array([values, count + row, column]))
+                count += coarser.size
+        values, row, column = np.hstack(entries)
+        return csr_array((values, (row.astype(int), column.astype(int))), (count, self.size))
+
     def _sums(self, values: list[Floats]) -> Floats:
         return np.concatenate([f.sum(each) for f, each in zip(self._factors, values, strict=True)])
 
@@ -193,7 +219,7 @@ class Effects:
 
     def _roughly_solved(self, rest: Floats) -> Floats:
         if self._many:
-            return rest / self._diagonal
+            return np.asarray(rest / self._diagonal + (self._trades @ rest) @ self._trades)
         result = rest.copy()
         for link in self._links:
             result[self.parts[link.coarser]] -= self._upward(link, link.slope, result)

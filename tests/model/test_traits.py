@@ -59,6 +59,17 @@ def test_many_crossed_effects_are_those_of_dense_algebra():
     assert errors @ errors.T == pytest.approx(covariance[np.ix_(kept, kept)])
 
 
+def test_heavy_traffic_needs_few_iterations(monkeypatch):
+    monkeypatch.setattr("estimator.model.effects._MOST_ITERATIONS", 60)
+    layout, rng = layout_of(8), np.random.default_rng(0)
+    terms = [Term(factor, np.full(len(layout), 0.2)) for factor in layout.pooled]
+    precision, readings = rng.lognormal(6, 1, len(layout)), rng.normal(0, 0.4, len(layout))
+    design = np.hstack([0.2 * np.eye(factor.size)[factor.key] for factor in layout.pooled])
+    information = np.eye(design.shape[1]) + design.T * precision @ design
+    exact = np.linalg.solve(information, design.T @ (precision * readings))
+    assert Effects(layout, terms, precision).solve(readings) == pytest.approx(exact, abs=0.01)
+
+
 def test_it_learns_how_much_each_part_matters():
     layout, guess = layout_of(5), dict.fromkeys(TRUTH, 0.01)
     found = [
