@@ -26,7 +26,7 @@ _TOTALS = "count(*) AS tried, count(problem) AS rejected, mode(problem) AS examp
 @click.argument("source", nargs=-1, required=True, metavar="SOURCE")
 @click.option("--outcomes", metavar="SOURCE", help="Orders or the like, kept apart from the views.")
 @click.option("--clicks", metavar="SOURCE", help="Clicks that are kept apart from the views.")
-@click.option("--database", metavar="URL", help="Where the table lives, and the bandit will.")
+@click.option("--database", metavar="URL", help="Where the table lives; the bandit too, if it can.")
 @click.option("--encoding", metavar="NAME", help="For files that are not Unicode, such as cp932.")
 @click.option("--columns", metavar="A,B,C", help="Names the columns of files that have no header.")
 @click.option("--sheet", metavar="NAME", help="For workbooks with several sheets of rows.")
@@ -47,8 +47,8 @@ def command(
 ) -> None:
     """Look at SOURCE and write estimator.toml with the mappings that can be told.
 
-    SOURCE is a file, a folder or a quoted glob; or, with --database, a table or a query. So are
-    --outcomes and --clicks.
+    SOURCE is a file, a folder, a quoted glob or a Delta or Iceberg table, here or under s3://,
+    gs:// or az://; or, with --database, a table or a query. So are --outcomes and --clicks.
     """
     if len(source) > 1:
         raise SettingsError(
@@ -85,7 +85,7 @@ def command(
     if hid_password:
         say(
             "The password is not in the file. For PostgreSQL, put the whole URL in "
-            "ESTIMATOR_DATABASE_URL; for Trino, in an Airflow connection or in source.database."
+            "ESTIMATOR_DATABASE_URL; for others, in an Airflow connection or in source.database."
         )
     if missing:
         say(f"Wrote {file}. Fill in {' and '.join(missing)}, then: estimator run")

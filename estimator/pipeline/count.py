@@ -23,12 +23,13 @@ class Reread:
     force: bool = False
 
 
-def roll_up(job: Job, reread: Reread | None = None) -> None:
+def roll_up(job: Job, reread: Reread | None = None, *, thorough: bool = False) -> None:
     database, settings = job.database, job.settings
     with database.transaction():
         future = settings.calendar.period_at(job.started_at + _FUTURE_AFTER)
         if reread is None:
-            request = Request(job.horizon, future, closes_empty=job.until is not None)
+            closes_empty = job.until is not None
+            request = Request(job.horizon, future, closes_empty=closes_empty, thorough=thorough)
         else:
             since = None if reread.since is None else settings.calendar.period_at(reread.since)
             request = Request(job.horizon, future, True, since, reread.force)
@@ -54,10 +55,10 @@ def roll_up(job: Job, reread: Reread | None = None) -> None:
 
 
 def reconcile(job: Job) -> None:
-    """Roll up, comparing a table with `counts` further back. Files need no such second look."""
+    """Roll up, comparing a table with `counts` further back, or listing every file."""
     source, closed_before = job.settings.source, read_state(job.database).closed_before
     if source.path or closed_before is None:
-        roll_up(job)
+        roll_up(job, thorough=True)
     else:
         roll_up(job, Reread(job.as_of(closed_before - job.settings.periods_in(source.reconcile))))
 

@@ -1,26 +1,51 @@
-"""The Parquet copies beside a DuckDB file, which admits no reader while it is written."""
+"""The Parquet copies: beside a DuckDB file, which admits no reader while it is written, and in an
+object store."""
 
 import os
 from contextlib import suppress
+from datetime import UTC
+from functools import partial
 from pathlib import Path
 
 from estimator.errors import EstimatorError
 from estimator.pipeline.job import Job
 from estimator.pipeline.runs import find_run
-from estimator.storage import Database, QueryError, published_folder
+from estimator.storage import Database, QueryError, Sql, published_folder
+from estimator.storage.rehearsal import current_rehearsal
 from estimator.storage.state import read_state
 
 
 def export_parquet(job: Job) -> None:
     """Make the files match the live run. This also mends an export that a crash cut short."""
     database, folder = job.database, published_folder(job.settings)
-    if folder is None or (live := find_run(database, read_state(database).live_run)) is None:
+    url = None if current_rehearsal() else job.settings.published_url
+    if not (folder or url) or (live := find_run(database, read_state(database).live_run)) is None:
         return
     publication = f"{live.run_id} {live.published_at.isoformat()}"
     optional = ("slates", "fallback_slates", "fallback_allocation")
     empty = [x for x in optional if not database.rows(database.core(x, "slot").select().limit(1))]
     # The allocation goes last, so a reader that sees a new one finds the others ready.
     names = [name for name in ("posterior", *optional, "allocation") if name not in empty]
+    if folder:
+        _export_to_folder(database, folder, names, empty, publication)
+    if url:
+        from estimator.storage.published import Edition, upload
+
+        label = f"{live.published_at.astimezone(UTC):%Y%m%dT%H%M%S%fZ}-run-{live.run_id}"
+        rates = database.rows(database.core("posterior", "fatigue_rate").select().limit(1))
+        edition = Edition(label, tuple(names), any(row.fatigue_rate for row in rates))
+        upload(url, edition, partial(_write, database))
+
+
+def _write(database: Database, name: str, path: Path) -> None:
+    from pyarrow import parquet
+
+    parquet.write_table(database.arrow(Sql(f"SELECT * FROM {database.table(name)}")), path)
+
+
+def _export_to_folder(
+    database: Database, folder: Path, names: list[str], empty: list[str], publication: str
+) -> None:
     paths = [folder / f"{name}.parquet" for name in names]
     with suppress(QueryError):  # a damaged file is simply written again
         if all(path.exists() for path in paths):

@@ -90,7 +90,7 @@ def _count_views(
         folder = Folder(database, settings, request)
         if not folder.present and state.layout is None and not settings.arms:
             raise EstimatorError(
-                f"No file matches {settings.root / source.path}. Check source.path."
+                f"No file matches {source.place(settings.root)}. Check source.path."
             )
         if not (folder.changed or folder.missing or request.reread):
             return None

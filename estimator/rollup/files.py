@@ -7,14 +7,17 @@ from functools import partial
 from itertools import pairwise
 from math import ceil
 
+from estimator.rollup import impressions
+from estimator.rollup.inventory import Inventory
 from estimator.rollup.ledger import Part, PartKey, by_period, extents, read_parts, spans
 from estimator.rollup.reading import Findings, Request
 from estimator.rollup.review import Review
 from estimator.rollup.samples import RANKS, SAMPLE_ROWS, pack
 from estimator.rollup.slivers import SLIVER
+from estimator.rollup.snapshots import look_at_snapshot
 from estimator.rollup.tallies import Survey, Tallier
 from estimator.settings import Settings
-from estimator.sources import SourceFile, file_events, list_files
+from estimator.sources import SourceFile
 from estimator.storage import Database, Sql
 
 # A sample takes a second pass. In a run of up to this many rows, the newest periods get one anyway.
@@ -24,16 +27,13 @@ _AT_ONCE = 2  # seconds
 _PERIODS_SAMPLED = 4  # of the others that the same files share
 
 
-class Folder:
-    """The files now present, against those last read."""
+class Folder(Inventory):
+    """The files of [source]."""
 
     def __init__(self, database: Database, settings: Settings, request: Request) -> None:
-        found = list_files(settings.source.path or "", settings.root)
-        stamps = database.rows(database.core("files", "file", "stamp").select())
-        known = {row.file: row.stamp for row in stamps}
-        self.present = {file.name: file for file in found}
-        self.missing = known.keys() - self.present.keys()
-        self.changed = {file.name for file in found if known.get(file.name) != file.stamp}
+        super().__init__(database, settings, request)
+        if self.is_table:
+            return
         if request.judge_again:
             self.changed = set(self.present)
         elif request.reread:
@@ -41,6 +41,8 @@ class Folder:
             self.changed |= {part.file for part in parts} & self.present.keys()
 
     def look(self, tallier: Tallier, request: Request, progress: Callable[[str], None]) -> Findings:
+        if self.is_table:
+            return look_at_snapshot(self, tallier, request, progress)
         database, survey = tallier.database, Survey()
         progress(f"Reading {len(self.changed):,} file{'' if len(self.changed) == 1 else 's'}")
         moved = self.changed | self.missing
@@ -54,18 +56,21 @@ class Folder:
             written = _written([self.present[name] for name in self.changed], survey)
             for part in survey.parts.values():
                 part.written = written[part.file]
+        if self.is_partial:  # a recount may need the other files of these periods
+            touched = by_period([*survey.parts.values(), *stale]).keys()
+            nearby = impressions.widened(touched, 2 * impressions.reach(tallier.settings))
+            if self.make_sure_of(p.file for p in read_parts(database, periods=sorted(nearby))):
+                return self.look(tallier, request, progress)
         if request.reread:
             stale += [part for part in read_parts(database, since=request.since) if part.purged]
-        database.delete("files", file=sorted(moved))
-        stamps = [{"file": name, "stamp": self.present[name].stamp} for name in self.changed]
-        database.insert_rows(database.table("files"), stamps)
+        self.record(self.changed)
         seen = survey.parts.values()
         return Findings(survey, stale, moved, self.present, seen, partial(self._events, tallier))
 
     def sample_rivals(self, tallier: Tallier, reviews: Iterable[Review]) -> None:
         """Sample the larger files too, in a few of the periods where one may repeat another."""
         wanted, shared = [], Counter[frozenset[str]]()
-        for review in reviews:
+        for review in () if self.is_table else reviews:
             if review.unjudged and _may_repeat(review.parts):
                 shared[files := frozenset(part.file for part in review.parts)] += 1
                 if shared[files] <= _PERIODS_SAMPLED:
@@ -79,8 +84,7 @@ class Folder:
         self, tallier: Tallier, parts: Collection[PartKey]
     ) -> Iterator[tuple[Sql, list[str]]]:
         names = sorted({file for file, _ in parts})
-        files = [self.present[name] for name in names]
-        with file_events(tallier.engine, tallier.settings, files) as events:
+        with self.events(tallier.engine, names) as events:
             yield events, names
 
 

@@ -18,6 +18,7 @@ class Request:
     force: bool = False  # give up the counts of rows that the source no longer holds
     judge_again: bool = False  # which of the files repeat each other
     closes_empty: bool = False  # the periods up to the horizon become due, with rows or without
+    thorough: bool = False  # take no file on trust
 
     def rereads(self, period: int) -> bool:
         return self.reread and (self.since is None or period >= self.since)

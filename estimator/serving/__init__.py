@@ -3,13 +3,12 @@
 import weakref
 from collections.abc import Iterable, KeysView, Mapping
 from os import PathLike
-from pathlib import Path
 from time import time
 from typing import Any, NamedTuple, Self
 
 from estimator.errors import SettingsError
 from estimator.serving.fatigue import Fatigue
-from estimator.serving.feeds import DatabaseFeed, Feed, ParquetFeed
+from estimator.serving.feeds import DatabaseFeed, Feed, parquet_feed
 from estimator.serving.names import slot_name
 from estimator.serving.picking import Arms, Lineup, Pages, visitor
 from estimator.serving.publication import Publication
@@ -49,9 +48,9 @@ class Allocations:
     def load(
         cls, config: ConfigPath = None, *, refresh_seconds: float | None = REFRESH_SECONDS
     ) -> Self:
-        """From the database of a settings file or, for DuckDB, from its published files."""
+        """From a settings file's `publish_to`, its database or, for DuckDB, its published files."""
         settings = load_settings(config)
-        if folder := published_folder(settings):
+        if folder := settings.published_url or published_folder(settings):
             return cls.from_parquet(folder, refresh_seconds=refresh_seconds)
         url = parse_url(settings.database, settings.root)
         return cls(DatabaseFeed(url, settings.schema), refresh_seconds)
@@ -60,8 +59,8 @@ class Allocations:
     def from_parquet(
         cls, folder: str | PathLike[str], *, refresh_seconds: float | None = REFRESH_SECONDS
     ) -> Self:
-        """From `published/<schema>`, or a copy of it."""
-        return cls(ParquetFeed(Path(folder).absolute()), refresh_seconds)
+        """From `published/<schema>`, a copy of it, or `<publish_to>/<schema>`."""
+        return cls(parquet_feed(folder), refresh_seconds)
 
     def choose(
         self,

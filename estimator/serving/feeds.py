@@ -1,7 +1,8 @@
-"""Where a client reads publications: the database, or the Parquet files beside a DuckDB one."""
+"""Where a client reads publications: the database, or Parquet files here or in a bucket."""
 
 import logging
 from collections.abc import Callable, Hashable
+from os import PathLike
 from pathlib import Path
 from typing import Protocol
 
@@ -13,6 +14,7 @@ from sqlalchemy import URL
 from estimator.errors import EstimatorError, UnavailableError
 from estimator.serving.publication import Publication
 from estimator.serving.rows import TABLES, columns_to_read
+from estimator.settings.source import check_store_url, is_url
 from estimator.storage import QueryError, connect
 
 logger = logging.getLogger("estimator.serving")
@@ -91,13 +93,45 @@ class ParquetFeed:
         return self._folder / f"{name}.parquet"
 
     def _rows(self, name: str) -> pa.Table:
-        with pq.ParquetFile(self._path(name)) as file:
-            return file.read(columns_to_read(name, file.schema_arrow.names))
+        return _read(name, self._path(name))
 
     def _has_fatigue(self) -> bool:
         with pq.ParquetFile(self._path("posterior")) as file:
             first = next(file.iter_batches(1, columns=["fatigue_rate"]), None)
         return bool(first and first["fatigue_rate"][0].as_py())
+
+
+class StoreFeed:
+    """Asks for one small object, unless there is a new publication."""
+
+    def __init__(self, url: str) -> None:
+        check_store_url(url, "The published folder")
+        self._url = url.rstrip("/")
+
+    def read(self, known: Hashable) -> Publication | None:
+        from estimator.storage.objects import Stores
+        from estimator.storage.published import current_edition
+
+        stores = Stores()
+        if (edition := current_edition(stores, self._url)) == known:
+            return None
+
+        def rows(name: str) -> pa.Table:
+            content = stores.read_forkable(f"{self._url}/{edition.folder}/{name}.parquet")
+            return _read(name, pa.BufferReader(content))
+
+        with stores.explained("read", f"{self._url}/{edition.folder}"):
+            tables = _tables(rows, "fallback_allocation" in edition.tables, edition.has_fatigue)
+        return Publication(edition, tables)
+
+
+def parquet_feed(folder: str | PathLike[str]) -> Feed:
+    return StoreFeed(str(folder)) if is_url(str(folder)) else ParquetFeed(Path(folder).absolute())
+
+
+def _read(name: str, source: Path | pa.BufferReader) -> pa.Table:
+    with pq.ParquetFile(source) as file:
+        return file.read(columns_to_read(name, file.schema_arrow.names))
 
 
 def _tables(

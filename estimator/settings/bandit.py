@@ -19,7 +19,7 @@ from estimator.settings.sections import (
     CheckSettings,
     HistorySettings,
 )
-from estimator.settings.source import ArmsSettings, OutcomeSettings, SourceSettings
+from estimator.settings.source import ArmsSettings, OutcomeSettings, SourceSettings, check_store_url
 
 DEFAULT_DATABASE = "duckdb:///estimator.duckdb"
 
@@ -38,6 +38,7 @@ class Settings(Struct, frozen=True, kw_only=True, dict=True):
     schema: str = "bandit"
     period: str = "1h"
     timezone: str = "UTC"
+    publish_to: str | None = None
     source: SourceSettings
     outcomes: OutcomeSettings | None = None
     clicks: OutcomeSettings | None = None
@@ -82,6 +83,8 @@ class Settings(Struct, frozen=True, kw_only=True, dict=True):
             parse_duration(rows.stale_after or "1h", f"{section}.stale_after")
             if not parse_duration(rows.window, f"{section}.window"):
                 raise SettingsError(f'{section}.window is 0. Set a length such as "7d".')
+        if self.publish_to:
+            check_store_url(self.publish_to, "publish_to")
         self._check_goal()
         self._check_family()
 
@@ -114,6 +117,11 @@ class Settings(Struct, frozen=True, kw_only=True, dict=True):
                 f'The {family} family needs reward = "<column>" in [source], in place of clicks, '
                 "or in [outcomes]."
             )
+
+    @property
+    def published_url(self) -> str | None:
+        """This bandit's folder in an object store."""
+        return self.publish_to and f"{self.publish_to.rstrip('/')}/{self.schema}"
 
     @property
     def outcome_sections(self) -> dict[str, OutcomeSettings]:

@@ -1,6 +1,7 @@
 """The sections that name rows: where they come from, and what their columns mean."""
 
 import re
+from pathlib import Path
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
@@ -9,6 +10,25 @@ from estimator.errors import SettingsError
 from estimator.limits import MAX_FEATURES
 
 _TIME_FORMAT = re.compile(r"(?=.*%-?[YyGcx])([^%]|%-?[aAbBcdfgGHIjmMnpSTuUVwWxXyYzZ%])+")
+_STORE_URL = re.compile(
+    r"((s3a?|gs|az)://[\w.-]+|abfss?://[\w-]+(@\w+\.(dfs|blob)\.[a-z.]+)?)(/.*)?", re.DOTALL
+)
+_SECRET_IN_URL = re.compile(r"[?&][\w-]*(sig|key|secret|token|cred|pass)[\w-]*=", re.IGNORECASE)
+CATALOG_TABLE = re.compile(r"iceberg://([\w-]+)/([^/?@:]+\.[^/?@:]+)")
+
+
+def is_url(path: str) -> bool:
+    return bool(re.match(r"[A-Za-z][\w+.-]+://", path))
+
+
+def check_store_url(url: str, setting: str) -> None:
+    """The message leaves the URL out, since a wrong one may hold a secret."""
+    if not _STORE_URL.fullmatch(url) or _SECRET_IN_URL.search(url):
+        raise SettingsError(
+            f'{setting} is not a place in an object store. Write it like "s3://bucket/folder", or '
+            "with gs:// or az://, and leave credentials to the environment. A local path takes no "
+            "scheme."
+        )
 
 
 class Expression(Struct, frozen=True):
@@ -34,6 +54,11 @@ class Location(Struct, frozen=True, kw_only=True):
     columns: tuple[str, ...] | None = None
     sheet: str | None = None
 
+    def place(self, root: Path) -> str:
+        """The whole of `path`, which starts at `root` unless it is a URL."""
+        path = self.path or ""
+        return path if is_url(path) else str(root / path)
+
     def check(self, section: str) -> None:
         given = [key for key in ("path", "table", "query") if getattr(self, key)]
         if len(given) != 1:
@@ -41,6 +66,8 @@ class Location(Struct, frozen=True, kw_only=True):
                 f"[{section}] sets {' and '.join(given) or 'none of path, table and query'}. "
                 "Set exactly one of path, table and query."
             )
+        if self.path and is_url(self.path) and not CATALOG_TABLE.fullmatch(self.path):
+            check_store_url(self.path, f"{section}.path")
         if self.path and self.database:
             raise SettingsError(
                 f"{section}.database says where a table or query lives, but [{section}] names "

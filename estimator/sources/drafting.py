@@ -10,16 +10,16 @@ from msgspec import structs
 from sqlalchemy import URL
 
 from estimator.errors import SettingsError
-from estimator.settings.source import Expression, Location
+from estimator.settings.source import Expression, Location, is_url
 from estimator.sources.files import scratch_database
 from estimator.sources.guessing import Guess, guess
 from estimator.sources.listing import list_files
 from estimator.sources.preview import Preview
 from estimator.storage import connect, parse_url
-from estimator.storage.urls import duckdb_file
+from estimator.storage.urls import SECRET_OPTION, is_warehouse
 
 _FILES_TRIED = 40
-_SECRET = re.compile(r"pass|pwd|secret|token|credential|headers|auth", re.IGNORECASE)
+_SECRET = re.compile(f"{SECRET_OPTION.pattern}|auth", re.IGNORECASE)
 _COMMENTS = {
     "time": "",
     "slot": "a list of columns makes a composite key",
@@ -50,26 +50,36 @@ def draft(sources: dict[str, str], database: str | None, saved_as: Location, fol
     guesses: dict[str, Guess] = {}
     for section, source in sources.items():
         is_query = re.match(r"\s*(select|with)\s", source, re.IGNORECASE)
+        if not is_query and is_url(source):
+            Location(path=source).check(section)
         if files := [] if is_query else list_files(source, Path.cwd()):
             location = structs.replace(saved_as, path=source)
             location.check(section)
             opened = scratch_database()
             places[section] = structs.asdict(location) | {"path": _from_folder(source, folder)}
+        elif is_url(source):
+            raise SettingsError(
+                f"No file matches {source}. Name a file, a folder or a quoted glob."
+            )
         else:
             location = Location(query=source) if is_query else Location(table=source)
             url = url or _environment_url(source, folder)
             opened = connect(url, read_only=True)
             places[section] = {"table": location.table, "query": location.query}
-            if url.get_backend_name() == "trino":
+            if _is_only_a_source(url):
                 places[section]["database"] = _public(url, folder)
         with opened as engine:
             tried = files[:: len(files) // _FILES_TRIED + 1]
             preview = Preview(engine, location, tried, section)
             guesses[section] = guess(preview, section, guesses.get("source"))
         saved_as = Location(encoding=saved_as.encoding)  # columns and sheet are the views' own
-    state = _public(url, folder) if url and url.get_backend_name() != "trino" else None
+    state = _public(url, folder) if url and not _is_only_a_source(url) else None
     hid_password = bool(url and (url.password or any(map(_SECRET.search, url.query))))
     return Draft(_text(state, places, guesses), guesses, hid_password)
+
+
+def _is_only_a_source(url: URL) -> bool:
+    return url.get_backend_name() == "trino" or is_warehouse(url)
 
 
 def _environment_url(source: str, folder: Path) -> URL:
@@ -83,17 +93,17 @@ def _environment_url(source: str, folder: Path) -> URL:
 
 
 def _from_folder(path: str, folder: Path) -> str:
-    return (
-        path if path.startswith("~") or Path(path).is_absolute() else os.path.relpath(path, folder)
-    )
+    is_whole = path.startswith("~") or is_url(path) or Path(path).is_absolute()
+    return path if is_whole else os.path.relpath(path, folder)
 
 
 def _public(url: URL, folder: Path) -> str:
-    if file := duckdb_file(url):
-        return f"duckdb:///{file.relative_to(folder) if file.is_relative_to(folder) else file}"
+    backend, file = url.get_backend_name(), Path(url.database or "")
+    if backend in ("duckdb", "sqlite") and file.is_absolute():
+        return f"{backend}:///{file.relative_to(folder) if file.is_relative_to(folder) else file}"
     options = {key: value for key, value in url.query.items() if not _SECRET.search(key)}
-    backend = url.get_backend_name()
-    public = URL.create(backend, url.username, None, url.host, url.port, url.database, options)
+    driver = url.drivername if is_warehouse(url) else backend
+    public = URL.create(driver, url.username, None, url.host, url.port, url.database, options)
     return public.render_as_string()
 
 

@@ -15,6 +15,7 @@ from estimator.sources.contents import (
     look_into,
     made_readable,
 )
+from estimator.sources.entries import fetch_all
 from estimator.sources.expressions import column_names, operand_want
 from estimator.sources.fields import Column, Layout, Relation, Rows, Wanted
 from estimator.sources.listing import SourceFile, list_files
@@ -41,6 +42,7 @@ def scratch_database() -> AbstractContextManager[Database]:
 @contextmanager
 def file_rows(wanted: Wanted, files: Sequence[SourceFile], root: Path) -> Iterator[list[Rows]]:
     """The files, one relation for each layout. A failure to read one inside the block names it."""
+    fetch_all(files)
     # A failed trial would abort the caller's transaction, so trials get their own database.
     with scratch_database() as duck, TemporaryDirectory(prefix="estimator-") as scratch:
         prepare = _Preparer(duck, wanted, root, Path(scratch))
@@ -97,7 +99,8 @@ class _Preparer:
 
     def _in_any_file(self, name: str) -> Key | None:
         """A record may leave a key out, so it is enough that some file of the source has it."""
-        for file in list_files(self.wanted.location.path or "", self.root):
+        files = list_files(self.wanted.location.path or "", self.root)
+        for file in sorted(files, key=lambda file: -file.written):
             with named_failures(file.name, self.wanted.section):
                 saved = inspect(file, self.wanted.location.encoding)
                 if saved.form == "json" and (key := search_key(saved, name)):

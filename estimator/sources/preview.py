@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 from estimator.errors import SettingsError
 from estimator.settings.source import Location
 from estimator.sources.contents import folder_columns, look_into, parquet_relation
+from estimator.sources.entries import fetch_all
 from estimator.sources.fields import Column, Field, Rows, Wanted
 from estimator.sources.files import file_rows
 from estimator.sources.listing import SourceFile
@@ -35,6 +36,7 @@ class Preview:
             relation = open_table(self.database, self.location, self.section)
             return self._sample(relation.sql, relation.layout.columns)
         merged: Samples = {}
+        fetch_all(self.files)
         # Views and clicks may be in different files, and the first file may be empty.
         for file in self.files:
             for name, values in self._file_samples(file, likely_names).items():
@@ -93,6 +95,8 @@ class Preview:
         ):
             remedy = "Name its columns in order, like --columns ts,ad,clicks."
             raise SettingsError(f"{file.name} {headless(found.table.columns)} {remedy}")
+        if file.in_table:  # which has its partitions as columns
+            return samples
         folders = {column.name: value for column, value in folder_columns(file.name).items()}
         return samples | {k: v for k, v in folders.items() if k != "filename" and k not in samples}
 

@@ -7,12 +7,14 @@ from typing import Any
 
 from sqlalchemy import Row, select
 
+from estimator.rollup.inventory import Inventory
 from estimator.rollup.ledger import Rejection, spans
 from estimator.rollup.outcomes.work import CLOCK_SKEW, Work
 from estimator.rollup.slivers import FEW_VIEWS, SLIVER
+from estimator.rollup.snapshots import changed_outcomes
 from estimator.rollup.tallies import engine_for
 from estimator.settings.source import key_parts
-from estimator.sources import file_events, list_files, table_events
+from estimator.sources import table_events
 from estimator.sources.events import NO_VIEW
 from estimator.storage import Database, Sql, identifier
 from estimator.storage.warehouse import warehouse_of
@@ -28,6 +30,7 @@ class _Scope:
     files: Sequence[str]
     since: int | None = None
     before: int | None = None
+    has_older_rows: bool | None = None  # None if the table must be asked
 
 
 def take_in(
@@ -66,7 +69,7 @@ def take_in(
         database.execute(
             "outcomes/erase",
             given_up=(_EVER if request.since is None else request.since) if request.force else None,
-            has_older_rows=bool(gone.row_count) and _has_older_rows(work, section, scope.since),
+            has_older_rows=bool(gone.row_count) and _has_older_rows(work, section, scope),
             few_rows=FEW_VIEWS,
             sliver=SLIVER,
             **values,
@@ -89,43 +92,49 @@ def rows_of(section: str, count: int) -> str:
 
 def _read_files(work: Work, section: str, progress: Callable[[str], None]) -> _Scope:
     database, settings, request = work.database, work.settings, work.request
-    path = settings.outcome_sections[section].path or ""
-    present = {file.name: file for file in list_files(path, settings.root)}
-    if not present:
-        work.reading.notes.append(f"No file matches {settings.root / path}, of {section}.path.")
-    stamps = database.core("outcome_files", "section", "file", "stamp")
-    known = database.rows(stamps.select().where(stamps.c.section == section))
-    same = {
-        row.file for row in known if row.file in present and present[row.file].stamp == row.stamp
-    }
-    if request.reread and request.since is None:
-        same = set()
-    elif request.reread:
+    files = Inventory(database, settings, request, section)
+    if not files.present:
+        place = settings.outcome_sections[section].place(settings.root)
+        work.reading.notes.append(f"No file matches {place}, of {section}.path.")
+    if files.is_table:
+        return _read_snapshot(work, section, files, progress)
+    changed = set(files.present if request.reread and request.since is None else files.changed)
+    if request.reread and request.since is not None:
         rows = database.core("outcome_rows", "section", "file", "period").c
         since = select(rows.file).where(rows.section == section, rows.period >= request.since)
-        same -= {row.file for row in database.rows(since.distinct())}
-    changed = [file for name, file in present.items() if name not in same]
-    if changed:
-        progress(f"Reading {len(changed):,} file{'s' * (len(changed) > 1)} of [{section}]")
+        changed |= {row.file for row in database.rows(since.distinct())} & files.present.keys()
+    if names := sorted(changed):
+        progress(f"Reading {len(names):,} file{'s' * (len(names) > 1)} of [{section}]")
         with (
             engine_for(database, settings, section) as engine,
-            file_events(engine, settings, changed, section=section) as events,
+            files.events(engine, names) as events,
         ):
             _read(work, section, engine, events)
-    moved = sorted((present.keys() | {row.file for row in known}) - same)
-    database.delete("outcome_files", section=[section], file=moved)
-    database.insert_rows(
-        database.table("outcome_files"),
-        [{"section": section, "file": file.name, "stamp": file.stamp} for file in changed],
-    )
+    files.record(changed)
     database.insert_rows(
         Sql("files_read"),
         [
-            {"file_number": number, "file": file.name, "written": file.written}
-            for number, file in enumerate(changed)
+            {"file_number": number, "file": name, "written": files.present[name].written}
+            for number, name in enumerate(names)
         ],
     )
-    return _Scope(moved)
+    return _Scope(sorted(changed | files.missing))
+
+
+def _read_snapshot(
+    work: Work, section: str, files: Inventory, progress: Callable[[str], None]
+) -> _Scope:
+    if not (files.changed or files.missing or work.request.reread):
+        return _Scope([])
+    progress(f"Reading [{section}]")
+    plain = files.known.keys() - files.periods.keys()  # read before the path was a table's
+    with (
+        engine_for(work.database, work.settings, section) as engine,
+        changed_outcomes(files, engine, work.settings.calendar, work.request) as rows,
+    ):
+        _read(work, section, engine, rows.events)
+    work.database.insert_rows(Sql("files_read"), [{"file_number": 0, "file": "", "written": 0.0}])
+    return _Scope(["", *sorted(plain)], rows.since, rows.before, rows.has_older_rows)
 
 
 def _read_table(work: Work, section: str, trusted_before: int | None) -> _Scope:
@@ -149,10 +158,10 @@ def _read(work: Work, section: str, engine: Database, events: Sql) -> None:
     work.fill(Sql("outcomes_read"), engine, query)
 
 
-def _has_older_rows(work: Work, section: str, since: int | None) -> bool:
+def _has_older_rows(work: Work, section: str, scope: _Scope) -> bool:
     """If so, retention has not reached the periods that were read."""
-    if since is None:
-        return False
+    if (since := scope.since) is None or scope.has_older_rows is not None:
+        return bool(scope.has_older_rows)
     settings, start = work.settings, work.settings.calendar.start
     with engine_for(work.database, settings, section) as engine:
         oldest = since - settings.periods_in(settings.source.reconcile)

@@ -12,10 +12,11 @@ from sqlalchemy import func, select
 from estimator.errors import SettingsError
 from estimator.limits import MAX_VIEWS_PER_IMPRESSION
 from estimator.rollup.counted import newest_period
+from estimator.rollup.inventory import files_of_views
 from estimator.rollup.ledger import read_parts, spans
 from estimator.rollup.outcomes.work import Work, around
 from estimator.rollup.tallies import engine_for
-from estimator.sources import file_events, list_files, table_events
+from estimator.sources import file_events, table_events
 from estimator.storage import Database, Sql, parse_url
 from estimator.storage.urls import is_warehouse
 
@@ -116,14 +117,14 @@ def _read_views(
     """All the views of some periods, for `recent_views`; or else those that are wanted."""
     settings = work.settings
     parts = read_parts(work.database, periods=sorted(periods))
-    if not (names := {part.file for part in parts if not part.purged}):
+    if all(part.purged for part in parts):
         yield None
         return
     runs = _runs(periods) if recent else spans(periods)
     with engine_for(work.database, settings, "source") as engine, ExitStack() as stack:
         ids = None if recent else stack.enter_context(_wanted_in(work, engine))
-        if path := settings.source.path:
-            files = [file for file in list_files(path, settings.root) if file.name in names]
+        if settings.source.path:
+            files = files_of_views(work.database, periods)
             events = stack.enter_context(file_events(engine, settings, files, impressions=ids))
         else:
             events = _table_events(work, engine, periods, ids)
