@@ -13,12 +13,16 @@ from pathlib import Path
 
 import httpx
 import openpyxl
+import pyarrow as pa
 import pytest
+from deltalake import write_deltalake
+from sqlalchemy import NullPool, create_engine
 
 from tests.installing import Environment, call
-from tests.project import COLUMNS, Project
+from tests.project import COLUMNS, TABLE, Project
 from tests.servers.airflow import Airflow
 from tests.servers.estimator import listening
+from tests.servers.mariadb import mariadb_server
 from tests.servers.twins import assert_same_tables, hourly_counts
 
 ROOT = Path(__file__).parent.parent
@@ -177,6 +181,30 @@ def test_the_excel_extra(each_way, duckdb_project, twin):
     assert_same_tables(duckdb_project, twin)
 
 
+@pytest.mark.slow
+def test_the_lake_extra(each_way, duckdb_project, twin):
+    for _ in range(2):
+        rows = pa.table(list(zip(*EVENTS, strict=True)), names=COLUMNS)
+        write_deltalake("events", rows, mode="overwrite")
+    duckdb_project.configure({"path": "events"})
+    call(each_way("lake", "run").estimator, "run")
+    assert_same_tables(duckdb_project, twin)
+
+
+@pytest.mark.slow
+def test_the_mysql_extra(each_way, duckdb_project, twin):
+    with mariadb_server() as url:
+        engine = create_engine(url.replace("mysql:", "mysql+pymysql:"), poolclass=NullPool)
+        with engine.begin() as shop:
+            shop.exec_driver_sql(
+                "CREATE TABLE events (ts DATETIME, slot TEXT, arm TEXT, views INT, clicks INT)"
+            )
+            shop.exec_driver_sql("INSERT INTO events VALUES (%s, %s, %s, %s, %s)", EVENTS)
+        duckdb_project.configure(TABLE | {"database": url})
+        call(each_way("mysql", "run").estimator, "run")
+    assert_same_tables(duckdb_project, twin)
+
+
 def test_the_postgres_extra(each_way, postgres_url, twin, tmp_path):
     project = Project(tmp_path, postgres_url)
     project.write("events/all.csv", EVENTS)
@@ -194,13 +222,13 @@ def test_the_serve_extra(each_way, twin):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("extra", ["trino"])
+@pytest.mark.parametrize("extra", ["clickhouse", "trino"])
 def test_a_warehouses_extra_brings_its_driver(each_way, duckdb_project, extra):
     """Other tests run on the servers. Here the port is ours, and refuses."""
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         url = f"{extra}://me@127.0.0.1:{closed.getsockname()[1]}/shop"
-        duckdb_project.configure({"path": None, "table": "shop.events", "database": url})
+        duckdb_project.configure(TABLE | {"table": "shop.events", "database": url})
         script = (
             "import estimator, estimator.storage.connecting as c; c.RETRY_SECONDS = 0\n"
             "try: estimator.run()\n"
