@@ -4,14 +4,13 @@ Error is the mean total-variation distance from numerical integration with SciPy
 """
 
 import argparse
-import subprocess
-import sys
 import timeit
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from benchmarks.speed.measure import COMMAND, timed
 from estimator.allocation import allocate, prob_best
 from estimator.model.distributions import Beta, Gamma, Normal, StudentT
 from tests.allocation.reference import distance, integrated
@@ -94,13 +93,10 @@ def hourly_run(positions):
     with TemporaryDirectory() as folder:
         project = Project(Path(folder))
         project.configure(allocation={"positions": positions})
-        command = [sys.executable, "-m", "estimator", "run", "--config", project.config]
         for at in range(3):
             rows = [(hour(at), "s", arm, 1000, n) for arm, n in enumerate(rng.poisson(1000 * ctrs))]
             project.write(f"events/{at}.csv", rows)
-            start = timeit.default_timer()
-            subprocess.run(command, check=True, capture_output=True)
-            times.append(timeit.default_timer() - start)
+            times.append(timed(COMMAND, "run", folder=project.folder).seconds)
     return min(times[1:])
 
 
