@@ -18,7 +18,16 @@ from estimator.allocation.thompson import rank_shares
 from estimator.arrays import Floats, Ints
 from estimator.model.distributions import Distribution
 
-__all__ = ["BOUNDS", "Allocation", "Slates", "Trial", "allocate", "prob_best", "reallocate"]
+__all__ = [
+    "BOUNDS",
+    "Allocation",
+    "Slates",
+    "Trial",
+    "allocate",
+    "even_split",
+    "prob_best",
+    "reallocate",
+]
 
 
 class Trial(NamedTuple):
@@ -122,6 +131,16 @@ def reallocate(
     found = in_threads(work, blocks_of(slot))
     result.conflicts = sorted((int(slot[pair]), text) for block in found for pair, text in block)
     return result
+
+
+def even_split(allocation: Allocation, slot: Ints, least: Floats | None) -> Floats:
+    """For each of its rows, the nearest to an even share between `least` and the row's `most`."""
+    if least is None and (allocation.most == 1).all():
+        return np.asarray(1 / np.bincount(slot)[slot[allocation.pair]])
+    even, low, high = np.ones((3, len(slot), allocation.position.max()))
+    rows = allocation.pair, allocation.position - 1
+    low[rows], high[rows] = 0 if least is None else least, allocation.most
+    return reallocate(even, slot, min_share=low, max_share=high).share
 
 
 def _share_limits(pairs: Ints, min_share: Floats | None, max_share: Floats | None) -> list[Limit]:

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from estimator.allocation import BOUNDS, Allocation
+from estimator.allocation import BOUNDS, Allocation, even_split
 from estimator.arrays import Bools, Floats, Ints
 from estimator.errors import EstimatorError
 from estimator.pipeline.history import read_run, write_run
@@ -81,9 +81,13 @@ def write_allocation(
         columns[name] = values if len(pair) == len(live) else values.take(allocation.pair)
     if (capped := allocation.most < 1).any():
         columns["max_share"] = pa.array(allocation.most, mask=~capped)
+    least = None
     if "min_share" in columns:
         least = np.minimum(floats(per_arm["min_share"])[allocation.pair], allocation.share)
         columns["min_share"] = pa.array(least, from_pandas=True)
+    if "holdout" in per_arm and not (unset := np.isnan(floats(per_arm["holdout"]))).all():
+        even = even_split(allocation, pairs.slot[live], least)
+        columns["holdout_share"] = pa.array(even, mask=unset[allocation.pair])
     if allocation.bound.any():
         bound = pa.array(allocation.bound, mask=allocation.bound == 0)
         columns["bound_by"] = pa.DictionaryArray.from_arrays(bound, BOUNDS)
@@ -133,6 +137,7 @@ def _refuse_untiled(pairs: Pairs, pair: Ints, allocation: Allocation) -> None:
     tiled &= (end >= start) & (np.abs(end - start - allocation.share) < 1e-9)
     if not tiled.all():
         raise EstimatorError(
-            f"The shares of slot {pairs.slot_names[int(slot[tiled.argmin()])]} do not tile [0, 1), "
-            "so the last allocation stays. Look for extreme values in its counts, bids or prior."
+            f"The shares of slot {pairs.slot_names[int(slot[tiled.argmin()])]} do not add up to "
+            "100%, so the last allocation stays. Look for extreme values in its counts, bids or "
+            "prior."
         )

@@ -18,6 +18,7 @@ from estimator.pipeline.commit import (
     go_live,
     note_moves,
     record_checks,
+    record_conflicts,
     share_checks,
     summarise,
     tracking_check,
@@ -123,8 +124,9 @@ def _publish_new_evidence(
         checks += [] if listed is None else [listing_check(job, listed)]
         checks += delivery_checks(job, run.run_id)
         record_checks(job, run, feed.checks + checks)
+        record_conflicts(job, run, drawn.conflicts)
         change_state(database, state, checked_totals=feed.memory)
-        go_live(job, state, run, basis, drawn.pairs)
+        go_live(job, state, run, basis, drawn.pairs, listed=listed)
     summarise(job, run, "published", basis.as_of)
     job.summary.notes += [check.detail for check in checks if not check.passed]
     note_moves(job, state.live_run, run.run_id)
@@ -230,5 +232,5 @@ def _publish_new_arms(job: Job, state: State, live: Run, basis: Basis, listed: p
         drawn = draw(job, run.run_id, pairs, live.parameters, live.as_of, held_since=live.as_of)
         old_evidence = structs.replace(Basis.of(live), arms_digest=basis.arms_digest, revision=None)
         message = f"The arms changed; published from the evidence of run {live.run_id}."
-        go_live(job, state, run, old_evidence, drawn.pairs, message)
+        go_live(job, state, run, old_evidence, drawn.pairs, message, listed=listed)
     job.summary.notes += [message, *drawn.conflicts]

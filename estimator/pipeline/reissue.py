@@ -22,7 +22,7 @@ from estimator.pipeline.pairs import gather_pairs
 from estimator.pipeline.runs import SLOT_TABLES
 from estimator.storage import Database, Sql
 
-_DRAWS = ("draw_mean", "draw_sd", "draw_skew", "explore")
+_DRAWS = ("draw_mean", "draw_sd", "draw_skew", "explore", "holdout")
 _NO_SLOTS = pa.array([], pa.string())
 
 

@@ -43,6 +43,6 @@ def withdraw(job: Job) -> None:
         conflicts = again.write(run.run_id, draw_again=True)
         again.copy("delivery_rows", run.run_id)
         basis = Basis(live.as_of, None, live.parameters, live.settings_digest, WITHDRAWAL)
-        go_live(job, state, run, basis, live.history_rows, message)
+        go_live(job, state, run, basis, live.history_rows, message, listed=listed)
     job.summary.notes += [message, *conflicts]
     export_parquet(job)

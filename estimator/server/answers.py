@@ -84,15 +84,21 @@ class Answers:
 
     async def choose(self, scope: Scope, body: bytes) -> Reply:
         choice = self._asked(body, self._client.choose)
-        arm, probability, run_id = choice or (None, None, self._client.run_id)
-        answer = {"arm": arm, "probability": probability, "run_id": run_id, "holdout": False}
+        arm, probability, run_id, held = choice or (None, None, self._client.run_id, False)
+        answer = {"arm": arm, "probability": probability, "run_id": run_id, "holdout": held}
         return 200, _JSON, encode(answer)
 
     async def slate(self, scope: Scope, body: bytes) -> Reply:
         slate = self._asked(body, self._client.choose_slate)
-        arms, chances, probability, run_id = slate or ((), (), None, self._client.run_id)
+        arms, chances, probability, run_id, held = slate or (
+            (),
+            (),
+            None,
+            self._client.run_id,
+            False,
+        )
         answer = {"arms": arms, "probabilities": chances, "probability": probability}
-        return 200, _JSON, encode({**answer, "run_id": run_id, "holdout": False})
+        return 200, _JSON, encode({**answer, "run_id": run_id, "holdout": held})
 
     async def policy(self, scope: Scope, body: bytes) -> Reply:
         return _unless_known(scope, *await self._once_a_run(_policy))
@@ -115,8 +121,8 @@ class Answers:
         slot = self._parts.slot_of_flag(flag, context)
         if choice := self._client.choose(slot, context.key, context.eligible, context.repeats):
             self.counts.choices["served"] += 1
-            arm, probability, run_id = choice
-            return _Flag(flag, arm, "SPLIT", arm, _Metadata(probability, run_id))
+            arm, probability, run_id, held = choice
+            return _Flag(flag, arm, "SPLIT", arm, _Metadata(probability, run_id, held))
         self._count_unserved(slot)
         return _Flag(flag, UNSET, "DEFAULT", "", _Metadata(UNSET, self._client.run_id))
 

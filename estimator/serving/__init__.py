@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Self
 from estimator.errors import SettingsError
 from estimator.serving.fatigue import Fatigue
 from estimator.serving.feeds import DatabaseFeed, Feed, parquet_feed
+from estimator.serving.holdout import is_held_out
 from estimator.serving.names import slot_name
 from estimator.serving.picking import Arms, Lineup, Pages, visitor
 from estimator.serving.publication import Publication
@@ -26,6 +27,7 @@ class Choice(NamedTuple):
     arm: str
     probability: float  # of this arm for this request: log it
     run_id: int
+    holdout: bool  # whether the key is in the holdout: log it
 
 
 class SlateChoice(NamedTuple):
@@ -33,6 +35,7 @@ class SlateChoice(NamedTuple):
     probabilities: tuple[float, ...]  # of each arm at its position: log them
     probability: float  # of the whole slate
     run_id: int
+    holdout: bool  # whether the key is in the holdout: log it
 
 
 class Allocations:
@@ -80,6 +83,9 @@ class Allocations:
         if allowed is not None and not allowed:
             return None
         arms, seed = found.arms, None if key is None else visitor(name, key)
+        if found.holdout and is_held_out(key, found.holdout):
+            arm, probability = found.even.pick(allowed, seed)
+            return None if arm is None else Choice(arm, probability, publication.run_id, True)
         if repeats and (fatigue := publication.fatigue(found)):
             shares = found.top_choices.shares(allowed) if allowed else arms.shares
             alone: dict[Lineup, float] = {(arm,): share for arm, share in shares.items() if share}
@@ -89,7 +95,7 @@ class Allocations:
             arm, probability = found.top_choices.pick(allowed, seed)
         else:
             probability = arms.shares[arm := arms.pick(seed)]
-        return None if arm is None else _new(Choice, (arm, probability, publication.run_id))
+        return None if arm is None else _new(Choice, (arm, probability, publication.run_id, False))
 
     def choose_slate(
         self,
@@ -106,7 +112,9 @@ class Allocations:
         if allowed is not None and not allowed:
             return None
         seed = None if key is None else visitor(name, key)
-        if repeats and (fatigue := publication.fatigue(found)):
+        if held := found.holdout > 0 and is_held_out(key, found.holdout):
+            page = found.even.page(allowed, seed)
+        elif repeats and (fatigue := publication.fatigue(found)):
             pages = found.slate_choices.pages(allowed) if allowed else found.pages
             page = Pages(_rested(fatigue, pages.weights, repeats)).pick(seed)
         else:
@@ -116,7 +124,7 @@ class Allocations:
             if len(arms) == 1:
                 return None
             arms, chances = arms[:-1], chances[:-1]
-        return _new(SlateChoice, (arms, chances, probability, publication.run_id))
+        return _new(SlateChoice, (arms, chances, probability, publication.run_id, held))
 
     @property
     def publication(self) -> Publication:

@@ -16,10 +16,13 @@ UNIT = 2.0**-64  # turns a hash into a point in [0, 1]
 SLACK = 1e-9  # what rounding may add to a share
 
 
+def key_bytes(key: object) -> bytes:
+    return key if isinstance(key, bytes) else str(key).encode("utf-8", "surrogatepass")
+
+
 def visitor(slot: str, key: object) -> int:
     """A seed that is the same in every process, and unrelated between slots."""
-    text = key if isinstance(key, bytes) else str(key).encode("utf-8", "surrogatepass")
-    return xxh64_intdigest(text, xxh64_intdigest(slot.encode("utf-8", "surrogatepass")))
+    return xxh64_intdigest(key_bytes(key), xxh64_intdigest(slot.encode("utf-8", "surrogatepass")))
 
 
 class Arms:

@@ -24,8 +24,9 @@ def policy_json(publication: Publication) -> bytes:
 
 def _slot(publication: Publication, name: str, table: str) -> msgspec.Raw:
     rows = publication.rows[table].of(
-        name, "position", "arm", "share", "rank", "max_share", "ends_at"
+        name, "position", "arm", "share", "rank", "max_share", "ends_at", "holdout_share", "holdout"
     )
+    holdout = rows[-1][-1]
     described: dict[str, object] = {
         "arms": [
             {
@@ -35,10 +36,13 @@ def _slot(publication: Publication, name: str, table: str) -> msgspec.Raw:
                 "max_share": cap,
                 "ends_at": None if end is None else _moment(end),
             }
-            for position, arm, share, rank, cap, end in rows
+            | ({"holdout_share": share if arm is None else even} if holdout else {})
+            for position, arm, share, rank, cap, end, even, _ in rows
             if position == 1
         ]
     }
+    if holdout:
+        described["holdout"] = holdout
     if rows[-1][0] > 1:
         lineups = publication.read(name).lineups().items()
         described["slates"] = [{"arms": arms, "share": share} for arms, share in lineups]

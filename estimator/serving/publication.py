@@ -6,10 +6,11 @@ from functools import cached_property
 import pyarrow as pa
 
 from estimator.keys import fallbacks_of
+from estimator.serving.drawing import KeptDraws
 from estimator.serving.fatigue import Fatigue
 from estimator.serving.names import respelled
 from estimator.serving.rows import Rows
-from estimator.serving.slot import KeptDraws, Slot
+from estimator.serving.slot import Slot
 
 _UNSEEN_NAMES = 20_000  # for which the stand-in is remembered
 _LONGEST_NAME = 1_000

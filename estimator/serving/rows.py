@@ -29,6 +29,8 @@ _NEWER = [
     "draw_mean",
     "draw_sd",
     "draw_skew",
+    "holdout",
+    "holdout_share",
 ]
 
 

@@ -1,32 +1,29 @@
 """One published slot. Each of its parts is made from the rows when first asked for."""
 
 from bisect import bisect
-from collections import deque
 from collections.abc import Iterable
 from functools import cached_property
 from itertools import groupby
 from math import inf
 from time import time
-from weakref import ref
 
-from estimator.serving.eligible import TopChoices
-from estimator.serving.eligible_slates import SlateChoices
+from estimator.serving.drawing import Drawing, KeptDraws
+from estimator.serving.holdout import EvenSplit
 from estimator.serving.picking import Arms, Lineup, Pages
 from estimator.serving.rows import Rows
-from estimator.serving.terms import Names, Row, Terms
+from estimator.serving.terms import Names, Row
 
-DRAWS_BYTES = 256 << 20  # for all the slots of a publication
 _SETS = set, frozenset
 
 
-class Slot:
-    def __init__(self, name: str, rows: Rows, slates: Rows | None, kept: "KeptDraws") -> None:
+class Slot(Drawing):
+    def __init__(self, name: str, rows: Rows, slates: Rows | None, kept: KeptDraws) -> None:
         self.name, self._rows, self._slates, self._kept = name, rows, slates, kept
-        top = [
-            row[1:] for row in rows.of(name, "position", "arm", "share", "ends_at") if row[0] == 1
-        ]
-        self.arms = Arms({arm: share for arm, share, _ in top})
-        self._ends = {arm: inf if end is None else end for arm, _, end in top if arm is not None}
+        columns = ("position", "arm", "share", "ends_at", "holdout")
+        top = [row[1:] for row in rows.of(name, *columns) if row[0] == 1]
+        self.arms = Arms({arm: share for arm, share, *_ in top})
+        self.holdout: float = top[-1][3] or 0.0
+        self._ends = {arm: inf if end is None else end for arm, _, end, _ in top if arm is not None}
         self._times = sorted(set(self._ends.values()))
         self.first_end = min(self._times, default=inf)
         self._live = 0, frozenset(self._ends)
@@ -64,40 +61,8 @@ class Slot:
         return weights
 
     @cached_property
-    def terms(self) -> Terms:
-        terms = Terms([Row(*row) for row in self._rows.of(self.name, *Row._fields) if row[1]])
-        self._kept.add(self, terms.bytes)
-        return terms
+    def even(self) -> EvenSplit:
+        return EvenSplit(self.name, self._rows, self._kept)
 
-    @cached_property
-    def top_choices(self) -> TopChoices:
-        return TopChoices(self.terms)
-
-    @cached_property
-    def slate_choices(self) -> SlateChoices:
-        return SlateChoices(self.terms)
-
-    @property
-    def has_draws(self) -> bool:
-        return "terms" in vars(self)
-
-    def forget_draws(self) -> None:
-        for name in ("terms", "top_choices", "slate_choices"):
-            vars(self).pop(name, None)
-
-
-class KeptDraws:
-    """Bounds the memory of all slots' draws. The oldest go first, and can be made again."""
-
-    def __init__(self) -> None:
-        self._entries: deque[tuple[ref[Slot], int]] = deque()
-        self._bytes = 0
-
-    def add(self, slot: Slot, size: int) -> None:
-        self._entries.append((ref(slot), size))
-        self._bytes += size
-        while self._bytes > DRAWS_BYTES and len(self._entries) > 1:
-            oldest, size = self._entries.popleft()
-            self._bytes -= size
-            if held := oldest():
-                held.forget_draws()
+    def _published(self) -> list[Row]:
+        return [Row(*row) for row in self._rows.of(self.name, *Row._fields) if row[1]]

@@ -13,6 +13,7 @@ class AllocationSettings(Struct, frozen=True, kw_only=True):
     explore: Share | None = None
     positions: Annotated[int, Meta(ge=1, le=MAX_POSITIONS)] = 1
     max_step: Annotated[float, Meta(gt=0, le=1)] | None = None
+    holdout: Share = 0.0
 
 
 class CheckSettings(Struct, frozen=True, kw_only=True):

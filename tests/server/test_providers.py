@@ -26,7 +26,7 @@ def cases(client):
         for number in range(4)
         for eligible in (None, ["b", "c", "広告"], [])
     ]
-    answers = [list(client.choose(*case) or ("default", None, None)) for case in asked]
+    answers = [list(client.choose(*case) or ("default", None, None))[:3] for case in asked]
     flags = [(quote(slot) if "%" in slot else slot, *rest) for slot, *rest in asked]
     assert len({arm for arm, *_ in answers}) == 5
     return flags, answers
@@ -54,7 +54,7 @@ def test_the_node_provider_agrees_with_the_client(site, tmp_path):
       console.log(JSON.stringify([got.value, probability, probability && run_id]));
     }}"""
     first, *lines = node(tmp_path, script).splitlines()
-    assert first.split() == list(map(str, site.client.choose("home", "user-17", {"a", "b"})))
+    assert first.split() == list(map(str, site.client.choose("home", "user-17", {"a", "b"})[:3]))
     assert list(map(json.loads, lines)) == answers
 
 

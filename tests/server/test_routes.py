@@ -32,7 +32,7 @@ def test_plain_calls_give_the_clients_answers(guarded):
             ask = {"slot": slot, "key": key, "eligible": ["b", "c", 7], "repeats": {"b": 2}}
             for path, choose in ("choose", "choose"), ("slate", "choose_slate"):
                 wanted = getattr(guarded.client, choose)("a\\|b|phone|JP", key, {"b", "c"})
-                wanted = json.loads(json.dumps(wanted._asdict() | {"holdout": False}))
+                wanted = json.loads(json.dumps(wanted._asdict()))
                 assert guarded.http.post(f"/v1/{path}", json=ask).json() == wanted
     nothing = {"slot": parts, "eligible": []}
     assert guarded.http.post("/v1/choose", json=nothing).json()["arm"] is None
@@ -56,7 +56,7 @@ def test_the_context_gives_a_slots_parts_by_name(guarded, flag, context, slot):
     for key in "uvw":
         body = {"context": context | {"targetingKey": key}}
         answer = guarded.http.post(f"{FLAGS}/{flag}", json=body).json()
-        arm, probability, run_id = guarded.client.choose(slot, key)
+        arm, probability, run_id, _ = guarded.client.choose(slot, key)
         assert (answer["key"], answer["value"]) == (flag, arm)
         assert answer["metadata"] == {
             "probability": probability,

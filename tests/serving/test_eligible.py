@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from estimator.serving import Allocations, slot
+from estimator.serving import Allocations, drawing
 from tests import released
 from tests.project import Project, hour
 from tests.serving.published import TEXTBOOK, assert_follows, shares
@@ -278,7 +278,7 @@ def test_an_arm_stops_at_the_instant_of_its_end(tmp_path, set_time, positions):
 def test_draws_are_bounded_in_memory_and_go_with_their_publication(world, monkeypatch):
     client, slots, _ = world
     before = [client.choose(name, "u", {"ad0", "ad2"}) for name in slots]
-    monkeypatch.setattr(slot, "DRAWS_BYTES", 1)
+    monkeypatch.setattr(drawing, "DRAWS_BYTES", 1)
     other = Allocations(client._refresher._feed, None)
     kept = []
     gc.disable()

@@ -2,6 +2,7 @@
 {% for table in ("cells", "remains", "named_views", "recent_views") %}
 ALTER TABLE {{ table | identifier }} ADD COLUMN holdout BOOLEAN DEFAULT FALSE;
 {% endfor %}
+ALTER TABLE periods ADD COLUMN holdout_views BIGINT;  -- NULL for none
 
 CREATE OR REPLACE VIEW counts AS
 SELECT
