@@ -154,6 +154,17 @@ def curves_of(distribution: Distribution, bid: Floats) -> Curves:
             return StudentCurves(row, FIRST * width, 1 / (STEP * width), centre, scale * dof**0.5)
 
 
+def values_at(distribution: Distribution, bid: Floats, points: Floats) -> Floats:
+    """The bid × reward at points of the axis of `curves_of`, up to a constant for each slot."""
+    match distribution:
+        case Gamma():
+            return np.exp(points)
+        case Beta():
+            return np.asarray(bid.max(axis=0) / (1 + np.exp(-points.clip(-700))))
+        case Normal(centre, scale) | StudentT(_, centre, scale):
+            return points * _unit(centre * bid, scale * bid)
+
+
 def _gamma_layout(shape: Floats, rate: Floats) -> tuple[Ints, Floats, Floats]:
     shape = np.maximum(shape, tables.SMALLEST_SHAPE)
     centre, width = tables.gamma_frame(shape)
@@ -172,9 +183,14 @@ def _matching_gamma(a: Floats, b: Floats) -> tuple[Floats, Floats]:
 
 def _recentred(centre: Floats, scale: Floats) -> tuple[Floats, Floats]:
     """Puts the slot's leader at 0 and its widest scale at 1, so that no digits are lost."""
-    unit = np.maximum(scale.max(axis=0), TINY * np.maximum(np.abs(centre).max(axis=0), TINY))
+    unit = _unit(centre, scale)
     centre = (centre - centre.max(axis=0)) / unit
     return centre, np.maximum(scale / unit, 1e-12 * np.maximum(-centre, 1e-3))
+
+
+def _unit(centre: Floats, scale: Floats) -> Floats:
+    least = TINY * np.maximum(np.abs(centre).max(axis=0), TINY)
+    return np.asarray(np.maximum(scale.max(axis=0), least))
 
 
 def _log_softplus(logit: Floats) -> Floats:

@@ -11,6 +11,7 @@ from estimator.allocation import Allocation, prob_best
 from estimator.allocation.draws import ranks
 from estimator.allocation.pacing import Pacer
 from estimator.allocation.policy import allocate_live, bids, offers
+from estimator.allocation.settling import expected_losses
 from estimator.arrays import Bools
 from estimator.model import retirement
 from estimator.model.interface import Arms
@@ -148,6 +149,10 @@ def draw(
     )
     columns = {"mean": beliefs.coming.mean(), "mean_low": low, "mean_high": high}
     columns |= {**beliefs.columns, "prob_best": best, "explore": explore}
+    columns["expected_loss"] = np.full(len(best), np.nan)
+    columns["expected_loss"][live] = expected_losses(
+        beliefs.posterior.take(live), slot, bid, best[live], columns["mean"][live]
+    )
     rows = np.flatnonzero(mine & ~pairs.fallback)
     mean, deviation, skew = allocation.draws.moments()
     per_arm = {
@@ -159,6 +164,8 @@ def draw(
     }
     if "min_share" in pairs.limits:
         per_arm["min_share"] = pairs.limits["min_share"][live]
+    if settings.holdout:
+        per_arm["holdout"] = np.full(len(live), settings.holdout)
     arrays = {name: pa.array(values) for name, values in per_arm.items()}
     if pairs.listed is not None:
         ends_at = pairs.listed_numbers("ends_at")
