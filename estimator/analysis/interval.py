@@ -1,8 +1,12 @@
-"""The 95% interval of what weighted rewards say that another policy would have earned."""
+"""95% intervals of what weighted rewards say that another policy would have earned."""
 
-from math import sqrt
+from math import log, sqrt
 
 Z = 1.959964
+_ALPHA = 0.05
+# The variance, in single rewards, that a confidence sequence is tuned to. It is at its tightest at
+# about eight times this, and loses little up to a million times.
+_TUNED_TO = 400
 
 
 def score_interval(variance: float, jump: float, seen_jump: float) -> tuple[float, float]:
@@ -20,3 +24,20 @@ def score_interval(variance: float, jump: float, seen_jump: float) -> tuple[floa
         return shift + sign * sqrt(shift**2 + Z**2 * max(variance, 0))
 
     return root(min(jump, seen_jump), -1), root(jump, 1)
+
+
+def reach(variance: float, jump: float, unit: float) -> float:
+    """How far a running sum may stray from its expectation, at all times at once.
+
+    This is Robbins's normal mixture boundary, √((V + ρ) log((1 + V / ρ) / α²)), with ρ fixed in
+    terms of one reward's variance, `unit`. As in `score_interval`, V grows by `jump` for each unit
+    that the sum has strayed.
+    """
+    tuning, distance = _TUNED_TO * unit, 0.0
+    if tuning <= 0:
+        return 0.0
+    for _ in range(4):
+        level = log((1 + max(variance + jump * distance, 0) / tuning) / _ALPHA**2)
+        shift = level * jump / 2
+        distance = shift + sqrt(max(shift**2 + level * (variance + tuning), 0))
+    return distance

@@ -6,12 +6,14 @@ from datetime import datetime
 from itertools import accumulate
 from typing import TYPE_CHECKING
 
-from estimator.pipeline.daily_sums import SUMS, Periods, daily_sums
+from estimator.pipeline.daily_sums import COLUMNS, SUMS, Periods, daily_sums
 from estimator.settings import Settings
 from estimator.storage import Database
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
+RECENT_SUMS = ("periods", "live_views", "holdout_views", "weight")  # also over the last two days
 
 
 def newest_within(periods: Periods, history_rows: int) -> Periods:
@@ -34,4 +36,5 @@ def slot_sums(
         if (not start or period.period_start >= start) and (not until or period.period_end <= until)
     ]
     with daily_sums(db, settings, within) as sums:
-        return db.arrow("analysis/slot_sums", daily_sums=sums, sums=SUMS, start=start, until=until)
+        names = {"columns": COLUMNS, "sums": SUMS, "recent_sums": RECENT_SUMS}
+        return db.arrow("analysis/slot_sums", daily_sums=sums, start=start, until=until, **names)

@@ -9,7 +9,10 @@ from estimator.cli.options import config_option, format_option, parse_time
 from estimator.cli.output import plain, print_rows, say
 from estimator.settings import load_settings
 
-_SLOT_COLUMNS = ("slot", "verdict", "views", "lift", "lift_low", "lift_high", "believed_lift")
+_SLOT_COLUMNS = (
+    *("slot", "verdict", "views", "lift", "lift_low", "lift_high", "believed_lift"),
+    *("bid_verdict", "bid_lift", "days_needed"),
+)
 _REPLAY_COLUMNS = ("estimator", "value", "low", "high", "effective_sample_size")
 
 
@@ -46,7 +49,8 @@ def command(
         sentences = [lift.summary, *lift.notes]
         rows, columns = ([lift.row()], ())
         if by_slot and lift.lift:
-            rows, columns = lift.slot_rows(), _SLOT_COLUMNS
+            rows = lift.slot_rows()
+            columns = tuple(name for name in _SLOT_COLUMNS if name in rows[0])
     else:
         say("Replaying the logs")
         replayed = replay(propensity, config, slot=slot, start=first, until=last)

@@ -9,13 +9,20 @@ from sqlalchemy import Row
 from estimator.settings import Settings
 from estimator.storage import Database, Sql
 
-_SERVED_SUMS = (
-    *("views", "misplaced", "plan_over_even", "live_views", "reward", "gain"),
-    *("squares", "squares_w", "squares_ww", "weight", "unreached_views", "losses"),
-    *("believed_reward", "believed_gain"),
-)
-SUMS = ("periods", "off_plan_views", "simulated_views", *_SERVED_SUMS)
-
+_OF_BOTH = ("views", "live_views", "reward", "gain", "squares", "squares_ww", "weight", "losses")
+_SUMS_BY_BASIS = {
+    "shares": (
+        *(*_OF_BOTH, "simulated_views", "misplaced", "plan_over_even", "squares_w"),
+        *("unreached_views", "believed_reward", "believed_gain"),
+    ),
+    "holdout": (
+        *(*_OF_BOTH, "holdout_views", "holdout_reward"),
+        *("gap", "gap_views", "gap_noise", "gap_squares"),
+    ),
+}
+_SERVED_SUMS = tuple(dict.fromkeys(name for sums in _SUMS_BY_BASIS.values() for name in sums))
+SUMS = ("periods", "off_plan_views", *_SERVED_SUMS)
+COLUMNS = ("day", "slot", "basis", "measure", "seen_until", "first_start", "last_end", *SUMS)
 
 _PIECE_ROWS = 1_000_000
 
@@ -28,10 +35,11 @@ def unkept_periods(db: Database) -> Periods:
 
 def keep_daily_sums(db: Database, settings: Settings, runs: Sequence[int]) -> None:
     """Call before deleting the history of `runs`, in the same transaction."""
-    last_run = max(runs, default=0)
-    if periods := [period for period in unkept_periods(db) if period.first_run <= last_run]:
-        with daily_sums(db, settings, periods) as sums:
-            db.execute("analysis/keep_daily_sums", daily_sums=sums)
+    last_run, periods = max(runs, default=0), unkept_periods(db)
+    served = [at for at, period in enumerate(periods) if 0 < (period.first_run or 0) <= last_run]
+    if served:
+        with daily_sums(db, settings, periods[: served[-1] + 1]) as sums:
+            db.execute("analysis/keep_daily_sums", daily_sums=sums, columns=COLUMNS)
 
 
 @contextmanager
@@ -41,9 +49,13 @@ def daily_sums(db: Database, settings: Settings, periods: Periods) -> Iterator[S
             "analysis/daily_sums",
             first=periods[0].period if periods else 0,
             stop=periods[-1].period + 1 if periods else 0,
-            family=settings.model.family,
+            kind=_kind_of_reward(settings),
+            has_list=settings.arms is not None,
+            has_early_clicks=settings.has_early_clicks,
+            has_holdout=any(period.has_holdout for period in periods),
             periods_a_day=settings.periods_in("1d"),
             served_sums=_SERVED_SUMS,
+            sums_by_basis=_SUMS_BY_BASIS,
         )
 
     size = max(_PIECE_ROWS // max((int(period.history_rows) for period in periods), default=1), 1)
@@ -56,3 +68,9 @@ def daily_sums(db: Database, settings: Settings, periods: Periods) -> Iterator[S
         db.execute("analysis/store_piece", daily_sums=piece, is_first=not first)
     yield db.render("analysis/merge_pieces", sums=SUMS)
     db.drop(Sql("pieces"))
+
+
+def _kind_of_reward(settings: Settings) -> str:
+    if settings.model.takes_rewards:
+        return "normal"
+    return "orders" if settings.sums_rewards else settings.model.family

@@ -1,3 +1,3 @@
--- Adds one row per slot and day.
-INSERT INTO {{ schema }}.daily_sums
+-- Adds one row per slot, day, basis and measure.
+INSERT INTO {{ schema }}.daily_sums ({{ columns | map("identifier") | list }})
 {{ daily_sums }}

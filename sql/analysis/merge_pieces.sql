@@ -1,9 +1,9 @@
--- One row per slot and day.
+-- One row per slot, day, basis and measure.
 SELECT
-    day, slot, max(seen_until) AS seen_until,
+    day, slot, basis, measure, max(seen_until) AS seen_until,
     min(first_start) AS first_start, max(last_end) AS last_end
     {% for column in sums %}
     , sum({{ column | identifier }}) AS {{ column | identifier }}
     {% endfor %}
 FROM pieces
-GROUP BY day, slot
+GROUP BY day, slot, basis, measure

@@ -10,9 +10,10 @@ failed and the rest may have passed only because the plan happened to be near wh
         AND ({{ pooled.format("plan_over_even") | safe }} < 20 OR most_periods < 3)
 )
 {% endmacro %}
--- One row per slot: its sums over the window, from kept days and from history.
+-- One row per slot, basis and measure: its sums over the window, from kept days and from history.
 WITH days AS (
-    SELECT * FROM {{ schema }}.daily_sums
+    SELECT {{ columns | map("identifier") | list }}
+    FROM {{ schema }}.daily_sums
     WHERE TRUE
         {% if start %} AND coalesce(first_start, seen_until) >= {{ start }}{% endif %}
         {% if until %} AND seen_until <= {{ until }}{% endif %}
@@ -22,16 +23,19 @@ WITH days AS (
 ),
 slots AS (
     SELECT
-        slot, min(first_start) AS first_start, max(last_end) AS last_end,
-        max(sum(periods)) OVER () AS most_periods
+        slot, basis, measure, min(first_start) AS first_start, max(last_end) AS last_end,
+        max(sum(periods)) OVER (PARTITION BY basis, measure) AS most_periods
+        {% for column in recent_sums %}
+        , sum(CASE WHEN day >= last_day - 1 THEN {{ column | identifier }} ELSE 0 END) AS {{ ("recent_" ~ column) | identifier }}
+        {% endfor %}
         {% for column in sums %}
         , sum({{ column | identifier }}) AS {{ column | identifier }}
         {% endfor %}
-    FROM days
-    GROUP BY slot
+    FROM (SELECT *, max(day) OVER (PARTITION BY basis, measure) AS last_day FROM days) AS dated
+    GROUP BY slot, basis, measure
 )
 SELECT slots.*, views = 0 OR {{ ignored("{}") }} OR (
-    {{ ignored("sum({}) OVER ()") }} AND plan_over_even < 20
+    {{ ignored("sum({}) OVER (PARTITION BY basis, measure)") }} AND plan_over_even < 20
 ) AS ignored
 FROM slots
-ORDER BY slot
+ORDER BY slot, basis, measure

@@ -1,4 +1,4 @@
--- Adds one row per slot and day of a few periods.
+-- Adds the daily sums of a few periods.
 {% if is_first %}CREATE TEMPORARY TABLE pieces AS{% else %}INSERT INTO pieces{% endif %}
 
 {{ daily_sums }}

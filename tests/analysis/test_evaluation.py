@@ -20,7 +20,8 @@ def evenly(shares):
 
 def check(project):
     with reading(project.settings) as db:
-        return serving_check(db, project.settings)
+        found, _ = serving_check(db, project.settings)
+    return found.passed, found.detail
 
 
 def prune(project, runs):
@@ -140,7 +141,9 @@ def test_too_little_data_says_how_much_would_do(duckdb_project):
     store(duckdb_project, play(traffic=333, **world))
     evaluation = evaluate(duckdb_project.config)
     assert evaluation.summary.startswith("Too little data")
-    assert evaluation.lift.views_needed == pytest.approx(9990 * 100 / evaluation.lift.reward, abs=1)
+    # With no weights, the interval is as narrow as it can be: ±49 clicks, which is 10% of 490.
+    assert evaluation.lift.views_needed == pytest.approx(9990 * 490 / evaluation.lift.reward, 0.05)
+    assert "proving a lift of 10.0% would take about 13 more days" in evaluation.notes[1]
 
 
 def test_arms_with_no_share_are_reported(duckdb_project):

@@ -69,4 +69,6 @@ def test_where_losers_are_starved_the_model_s_belief_is_given_apart(project):
     assert evaluation.lift.verdict == "too_little_data"
     assert evaluation.lift.believed_lift == pytest.approx(0.03 / 0.02 - 1, abs=0.05)
     assert "the model's own beliefs" in evaluation.summary
-    assert "allocation.explore" in evaluation.notes[-1]
+    assert (
+        "With holdout = 0.02 under [allocation], it would take under a day" in evaluation.notes[-1]
+    )
