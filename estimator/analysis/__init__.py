@@ -6,25 +6,34 @@ from datetime import datetime
 from typing import TYPE_CHECKING
 
 from estimator.analysis.evaluation import Evaluation, evaluate_in
-from estimator.analysis.explanation import Explanation, explain_in
 from estimator.analysis.names import require_slots
 from estimator.errors import SettingsError
 from estimator.settings import ConfigPath, Settings, load_settings
 from estimator.storage import reading
 
 if TYPE_CHECKING:
+    from estimator.analysis.explanation import Explanation
     from estimator.analysis.replay_result import Replay
 
 __all__ = ["evaluate", "explain", "replay"]
 
 
 def explain(
-    slot: str | None = None, arm: str | None = None, config: ConfigPath = None
+    slot: str | None = None,
+    arm: str | None = None,
+    config: ConfigPath = None,
+    *,
+    run: int | None = None,
 ) -> Explanation:
-    """Why an arm has its share. Left out, the slot is the only one, and the arm its leader."""
+    """Why an arm has its share, in the live publication or in an earlier `run`.
+
+    Left out, the slot is the only one, and the arm its leader.
+    """
+    from estimator.analysis.explanation import explain_in  # loads the allocation
+
     settings = load_settings(config)
     with reading(settings) as db:
-        return explain_in(db, settings, slot, arm)
+        return explain_in(db, settings, slot, arm, run)
 
 
 def evaluate(

@@ -15,8 +15,9 @@ _ON_TIME, _MOST = 0.99, 0.9  # shares of outcomes
 _NOTABLE = 0.05  # of an arm's revenue
 
 
-def reasons(db: Database, settings: Settings, now: Standing) -> list[str]:
-    return [*_traits(db, settings, now), *_orders(now), *_delays(db, now)]
+def reasons(db: Database, settings: Settings, now: Standing, is_live: bool) -> list[str]:
+    delays = _delays(db, now) if is_live else ()  # only the live run's are kept
+    return [*_traits(db, settings, now), *_orders(now), *delays]
 
 
 def _traits(db: Database, settings: Settings, now: Standing) -> Iterator[str]:

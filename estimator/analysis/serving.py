@@ -8,6 +8,7 @@ from estimator.storage import Database
 from estimator.wording import counted, moment, percent, some
 
 _RECENT_PERIODS = 6
+_FEWEST_VIEWS = 20  # the test could hardly fail on fewer
 _HISTORY_ROWS = 1_000_000  # a large bandit needs fewer periods, and `status` should be quick
 
 
@@ -19,6 +20,8 @@ def serving_check(db: Database, settings: Settings) -> tuple[Check, list[str]]:
         return not_made("serving", "no period with views has passed under a publication yet"), []
     since = f"since {moment(periods[0].period_start, settings.calendar.zone)}"
     views = sum(row.views for row in slots)
+    if views < _FEWEST_VIEWS:
+        return not_made("serving", f"{counted(views, 'view')} {since} cannot tell"), []
     strayed = [row for row in slots if row.off_plan]
     if strayed:
         where = (

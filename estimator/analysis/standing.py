@@ -1,10 +1,10 @@
 """All that one publication knew of one arm."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Row
+from sqlalchemy import Row, select
 
 from estimator.storage import Database
 
@@ -15,6 +15,7 @@ class Standing:
     belief: Mapping[str, Any]  # the arm's row of `posterior`, and its top share
     rivals: Sequence[Mapping[str, Any]]  # the same for the slot's other live arms, best first
     shares: Sequence[Row[Any]]  # by position
+    bounds: Collection[str | None]  # all that bind an arm of the slot
     views: int
     clicks: float
 
@@ -33,4 +34,6 @@ def read_standing(db: Database, run: Row[Any], slot: str, arm: str) -> Standing 
     plan = db.core("allocation_rows", *key, "position", "thompson_share", "share", "bound_by")
     shares = db.rows(plan.select().filter_by(**key).order_by(plan.c.position))
     rivals = [row for row in beliefs.values() if row["live"]]
-    return Standing(run, belief, rivals, shares, counts.views, counts.clicks)
+    binding = select(plan.c.bound_by).distinct().filter_by(run_id=run.run_id, slot=slot)
+    bounds = {row.bound_by for row in db.rows(binding)}
+    return Standing(run, belief, rivals, shares, bounds, counts.views, counts.clicks)

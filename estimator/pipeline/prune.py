@@ -10,6 +10,7 @@ from estimator.rollup import COUNT_TABLES
 from estimator.rollup.counted import newest_period
 from estimator.settings.durations import parse_duration
 from estimator.storage.state import change_state, read_state
+from estimator.wording import moment
 
 
 def prune_history(job: Job) -> None:
@@ -53,8 +54,9 @@ def prune_counts(job: Job, before: datetime, *, force: bool = False) -> None:
         period = min(job.settings.calendar.period_at(before), state.closed_before)
         newest = newest_period(database, state.closed_before)
         if newest is not None and period > newest and not force:
+            asked = moment(before, job.settings.calendar.zone)
             raise SettingsError(
-                f"--counts-before {before:%Y-%m-%d %H:%M} would delete every count, since the "
+                f"--counts-before {asked} would delete every count, since the "
                 f"newest period starts at {job.when(newest)}. Nothing was "
                 "deleted. Check the time, or add --force."
             )

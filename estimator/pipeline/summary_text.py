@@ -1,12 +1,12 @@
 """A run's summary, in words."""
 
-from datetime import UTC, tzinfo
+from datetime import tzinfo
 
 from estimator.pipeline.job import Job, Summary
 from estimator.wording import moment
 
 
-def describe(summary: Summary, zone: tzinfo = UTC) -> list[str]:
+def describe(summary: Summary, zone: tzinfo) -> list[str]:
     as_of = f", as of {moment(summary.as_of, zone)}" if summary.as_of else ""
     where = [f"Database: {summary.database}"] if summary.database else []
     if summary.status == "unchanged":

@@ -117,11 +117,12 @@ def test_readers_carry_on_meanwhile_and_a_table_is_read(project, monkeypatch):
 
 
 def test_a_reader_in_another_process_does_not_stop_it(duckdb_project):
+    duckdb_project.configure(database="duckdb:///my 100% bandit #1.duckdb")
     duckdb_project.write("events/1.csv", traffic(range(2)))
     duckdb_project.run()
     command = [sys.executable, "-m", "estimator", "run", "--dry-run"]
     with reading(duckdb_project.settings):
-        subprocess.run(command, cwd=duckdb_project.folder, check=True)
+        assert b"nothing due" in subprocess.check_output(command, cwd=duckdb_project.folder)
 
 
 def test_tables_of_an_earlier_release_are_not_upgraded(project, monkeypatch):

@@ -38,29 +38,58 @@ def test_each_step_is_the_arithmetic_done_by_hand(project):
     assert "400 views and 12 clicks" in found.changes[1]
 
 
-def test_limits_and_changes_of_arms_are_named(duckdb_project):
-    project, columns = duckdb_project, ("slot", "arm", "active", "max_share")
-    project.write("arms.csv", [("s", "a", True, ""), ("s", "b", True, "")], columns)
+def test_share_and_chance_of_being_best_are_reconciled(duckdb_project):
+    project = duckdb_project
+    project.write("arms.csv", [("a", 0.2), ("b", "")], ("arm", "max_share"))
     two_runs(project, arms={"path": "arms.csv"})
-    arms = [("s", "a", True, 0.2), ("s", "b", False, ""), ("s", "c", True, "")]
-    project.write("arms.csv", arms, columns)
+    best = project.posterior("prob_best")["s", "a"]
+    assert (
+        f"it gets {100 * (0.98 * best + 0.01 - 0.2):.1f} points less because the share is bound by "
+        f"max_share; {100 * (0.02 * best - 0.01):.1f} points less because 2.00% of the traffic "
+        "is spread evenly."
+    ) in explain("s", "a", project.config).summary
+
+
+def test_paused_ended_and_unlisted_are_told_apart_long_after(project):
+    columns = ("slot", "arm", "active", "starts_at", "ends_at")
+    listed = {"arms": {"path": "arms.csv"}, "timezone": "Asia/Tokyo"}
+    project.write("arms.csv", [("", arm, "", "", "") for arm in "ab"], columns)
+    two_runs(project, **listed)
+    lists = {
+        "was paused": [("", "b", "", "", ""), ("s", "b", False, "", "")],
+        "ended at 2024-05-01 09:00 JST": [("", "b", "", "", "2024-05-01 00:00Z")],
+        "was not to start until 2999-01-01 00:00 JST": [("s", "b", "", "2999-01-01", "")],
+        "was unlisted": [("t", "b", False, "", "")],
+    }
+    for rows in [*lists.values(), [("", "b", "", "", "")]]:
+        project.write("arms.csv", [("", "a", "", "", ""), *rows], columns)
+        project.run()
+    for run, reason in enumerate(lists, 3):
+        assert f": it {reason}." in explain("s", "b", project.config, run=run).summary
+    assert "leaving the slot: it was paused" in explain("s", "a", project.config, run=3).summary
+
+    project.write("arms.csv", [("", "a", "", "", ""), ("", "b", False, "", "")], columns)
+    project.configure(**listed, source={"clicks": "nothing"})
+    assert project.cli("run").exit_code == 2  # and yet it withdraws the arm
+    assert ": it is paused." in explain("s", "b", project.config).summary
+
+
+def test_an_earlier_run_reads_as_it_did_when_live(duckdb_project):
+    project = duckdb_project
+    two_runs(project)
+    then = project.cli("explain", "--arm", "a").stdout
+    project.write("events/2.csv", [(hour(2), "s", "a", 900, 2), (hour(2), "s", "new", 100, 6)])
     project.run()
-    found = explain("s", "a", project.config)
-    assert "has 20.0% of the traffic" in found.summary
-    assert "bound by max_share" in found.summary
-    assert {
-        "No new period closed.", "Its max_share went from unset to 0.2.",
-        '"c" joined the slot.', '"b" left the slot.',
-    } <= set(found.changes)  # fmt: skip
-    assert "has no share" in explain("s", "b", project.config).summary
-    assert explain("s", "c", project.config).changes == ["The arm is new since run 2."]
-
-
-def test_late_rows_are_named(duckdb_project):
-    two_runs(duckdb_project)
-    duckdb_project.write("events/late.csv", [(hour(0), "s", "a", 100, 8)])
-    duckdb_project.run()
-    assert "late or corrected rows" in explain("s", "a", duckdb_project.config).changes[1]
+    assert project.cli("explain", "--arm", "a", "--run", 2).stdout == then
+    *parts, total = (float(line[:8]) for line in explain("s", "a", project.config).part_lines()[1:])
+    assert sum(parts) == pytest.approx(total)
+    assert "first publication" in explain(config=project.config, run=1).summary
+    project.configure(model=TEXTBOOK, history={"max_rows": 1})
+    project.cli("prune")
+    assert "history before it was pruned" in explain(config=project.config).summary
+    for run, fault in ((2, "was pruned"), (9, "no run 9"), (0, "not in the range")):
+        result = project.cli("explain", "--run", run)
+        assert (result.exit_code, fault in result.stderr) == (2, True)
 
 
 def test_the_learned_model_s_columns_and_every_position_appear(duckdb_project):

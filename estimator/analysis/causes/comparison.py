@@ -70,6 +70,10 @@ class Interval:
         )
         return before, after
 
+    @property
+    def relearned(self) -> bool:
+        return self.parameters[0].learned_from != self.parameters[1].learned_from
+
     @cached_property
     def changed_settings(self) -> dict[str, tuple[object, object]]:
         """Empty if either run is from a release that kept no settings."""

@@ -1,4 +1,4 @@
-"""What moved each arm's `mean` between two publications, in parts that add up to its change."""
+"""What moved each arm's `mean` between two publications: a factor that all share, and parts."""
 
 from dataclasses import dataclass
 from datetime import timedelta
@@ -9,9 +9,11 @@ from estimator.analysis.causes.comparison import Comparison, Counts
 from estimator.arrays import Bools, Floats
 from estimator.model import trends
 
-_TINY = 1e-300
+_TINY = 1e-12
 _INTERVAL_WIDTH = 3.92  # of `mean_low` to `mean_high`, in standard deviations
 _CLEAR = 1.5  # standard deviations from their due, at which counts show a swing
+_SLIGHT_GAIN = 0.03  # new views that are less of an arm's evidence cannot account for much
+_FEWEST_DUE = 20  # the clicks that it takes to tell an hour's level
 
 
 @dataclass(frozen=True)
@@ -19,7 +21,9 @@ class Estimates:
     parts: dict[str, Floats]  # by kind of cause, with an entry for each arm
     explains_rest: list[str]  # for each arm, the kind to which any further change is due
     due: Floats  # what the new views would have earned at the earlier `mean`
-    shared: float  # the log of the factor by which all arms' means moved
+    swing: float  # by how much of that all arms' counts differed from it
+    slight: Bools  # where the new views are too few to account for a change in doubt
+    shared: float  # the factor by which all arms' means moved, before the `parts` are added
     shared_kind: str
 
 
@@ -52,13 +56,12 @@ def split_estimates(pair: Comparison, both: Bools, period: timedelta) -> Estimat
 
     effective = np.divide(new_gamma, weight, out=views.copy(), where=weight > 0)
     due, in_counts, in_rest = expected * effective, 0.0, 0.0
-    if positive and both.sum() > 1:
-        noise = 1 / np.sqrt(np.maximum(due, _TINY))
-        excess = clicks / np.maximum(due, _TINY) - 1
-        clear = excess * (np.abs(excess) > _CLEAR * noise)
-        in_counts = _common(clear[both & (due > 1)])
+    if positive and both.sum() > 1 and not before("gamma").any():  # `old` was only a guess
+        in_rest = float(np.median(level[both] / old[both])) - 1
+    elif positive and both.sum() > 1:
+        in_counts = _common(_clear_excess(clicks, due)[both & (due > 1)])
         in_rest = _common((rest / np.maximum((1 - gain) * old, _TINY))[both & (gain < 0.9)], 1)
-    swing = max(in_counts, in_rest, key=abs)
+    swing, in_rest = max(in_counts, in_rest, key=abs), max(in_rest, -0.99)
     absorbed, carried = gain * swing * expected, (1 - gain) * in_rest * old
     surprise, rest = surprise - absorbed, rest - carried
 
@@ -70,18 +73,22 @@ def split_estimates(pair: Comparison, both: Bools, period: timedelta) -> Estimat
 
     is_daily = abs(hour) > abs(in_rest) or _as_yesterday(pair, both, expected, swing)
     shared_kind = "hour" if is_daily else "swing"
-    parts = {"counts": surprise + passed_on, "age": new - unaged, "late": 0 * late}
-    parts[shared_kind] = absorbed + carried + unaged - level
+    parts = {"counts": surprise + passed_on, shared_kind: absorbed + carried - in_rest * old}
     parts[restating or "late"] = late
-    rest -= passed_on
     kinds = _kinds(pair, restating, new_alpha, new_gamma, late_alpha, late)
-    pooled = np.array([arm in pair.pooled for arm in pair.arms]) & (after("arm_lift") > 0)
-    pooled &= restating is None and bool(interval.periods or interval.restated_from)
-    parts["elsewhere"] = rest * pooled
-    for kind in set(kinds):
-        parts[kind] = parts.get(kind, 0) + rest * (~pooled & (np.array(kinds) == kind))
-    shared = float(np.log1p(max(in_rest, -0.999)) + hour)
-    return Estimates(parts, kinds, due, shared, shared_kind)
+    others = np.array(kinds, dtype=object)  # for what its counts cannot explain
+    learned = after("arm_lift") > 0
+    slight = learned & (others == "counts") & (gain < _SLIGHT_GAIN)
+    if restating is None:
+        others[slight] = "prior"
+        others[learned & interval.relearned] = "relearning"
+        if interval.periods or interval.restated_from:
+            others[learned & [arm in pair.pooled for arm in pair.arms]] = "elsewhere"
+    for kind in set(others):
+        parts[kind] = parts.get(kind, 0) + (rest - passed_on) * (others == kind)
+    parts = {kind: part * np.exp(hour) for kind, part in parts.items()} | {"age": new - unaged}
+    shared = float((1 + in_rest) * np.exp(hour))
+    return Estimates(parts, kinds, due, swing, slight, shared, shared_kind)
 
 
 def _restating(pair: Comparison) -> str | None:
@@ -120,6 +127,12 @@ def _gains(pair: Comparison, views: Floats, clicks: Floats) -> tuple[Floats, Flo
     return fresh, gained - fresh, weight
 
 
+def _clear_excess(clicks: Floats, due: Floats) -> Floats:
+    """As a part of what was due, and 0 where chance explains it."""
+    due = np.maximum(due, _TINY)
+    return np.where(np.abs(clicks - due) > _CLEAR * np.sqrt(due), clicks / due - 1, 0)
+
+
 def _common(changes: Floats, fewest: int = 2) -> float:
     """The move that all arms share: that which leaves the least to explain arm by arm."""
     if len(changes) < fewest:
@@ -131,8 +144,9 @@ def _common(changes: Floats, fewest: int = 2) -> float:
 def _as_yesterday(pair: Comparison, both: Bools, expected: Floats, swing: float) -> bool:
     """Whether the same hours of the day before show at least half of the swing."""
     views, clicks = _columns(pair.yesterday, pair)[:, both]
-    due = float(expected[both] @ views)
-    return due > 0 and swing != 0 and (clicks.sum() / due - 1) / swing > 0.5
+    due = (expected[both] * views).sum(keepdims=True)
+    excess = _clear_excess(clicks.sum(keepdims=True), due)
+    return bool(due > _FEWEST_DUE and swing != 0 and excess / swing > 0.5)
 
 
 def _kinds(
@@ -150,4 +164,4 @@ def _kinds(
     )
     mostly_late = was_late & ((np.abs(late_alpha) > np.abs(new_alpha)) | (new_gamma <= 0))
     idle = "doubt" if pair.interval.periods else "prior"
-    return np.select([mostly_late, new_gamma > 0], ["late", "counts"], idle).tolist()  # type: ignore[no-any-return]
+    return list(map(str, np.select([mostly_late, new_gamma > 0], ["late", "counts"], idle)))

@@ -1,8 +1,8 @@
 """A change in share, split among its causes by asking what the share would have been.
 
 A share follows from five inputs for each arm: its draw's mean and spread, its floor, its cap and
-the even spread. Each cause is a change in those. They are applied one at a time, in one order and
-then in the reverse, and a cause's part is the mean of what it adds in the two. So parts add up.
+the even spread. Each cause is a change in those. They are applied one at a time, in several
+orders, and a cause's part is the mean of what it adds. So parts add up.
 """
 
 from collections.abc import Iterator, Sequence
@@ -25,6 +25,9 @@ _PINS = (*PACED, "tracking")  # these set a share outright
 _CURBS = ("max_step", "probe", "trial")  # these rest on more than is stored, so they take the rest
 _SLOT_WIDE = ("hour", "swing", "age", "settings", "relearning", "explore", "tracking", "prior")
 _NAMED_RIVALS = 3
+_MOST_TURNS = 4  # each order starts at another cause, and is also tried in reverse
+_EFFORT = 400  # causes × arms × turns; a crowded slot gets one turn
+_BATCH_ARMS = 10_000
 _FLOOR_OF_LOGS = 1e-20
 _ROUNDING = 0.005  # stored draws give a share back to within this
 
@@ -51,13 +54,20 @@ class _Trial:
     """The slot's inputs after each cause, as [states, inputs, arms], and which arms are live."""
 
     causes: list[Cause]
+    orders: Ints  # [orders, causes]
     inputs: Floats
     live: Bools
     in_logs: bool
     estimates: Estimates
 
 
-def split_moves(moves: Sequence[tuple[Comparison, str]], period: timedelta) -> list[Split]:
+def split_moves(moves: Sequence[tuple[Comparison, str]], period: timedelta) -> Iterator[Split]:
+    size = max(_BATCH_ARMS // max((len(pair.arms) + 1 for pair, _ in moves), default=1), 1)
+    for start in range(0, len(moves), size):
+        yield from _split_batch(moves[start : start + size], period)
+
+
+def _split_batch(moves: Sequence[tuple[Comparison, str]], period: timedelta) -> list[Split]:
     whole = [_sole_cause(pair, arm) for pair, arm in moves]
     trials = {at: _trial(*moves[at], period) for at, cause in enumerate(whole) if cause is None}
     shares: dict[int, Floats] = {}
@@ -124,12 +134,15 @@ def _trial(pair: Comparison, arm: str, period: timedelta) -> _Trial:
     shifts = _shifts(pair, estimates, end - start, both, in_logs)
     causes, steps = zip(*_by_arm(pair, arm, shifts, start, in_logs), strict=True)
 
+    count = len(causes)
+    turns = min(count, _MOST_TURNS, max(_EFFORT // (count * len(pair.arms)), 1))
+    orders = (np.arange(count) + (np.arange(turns) * count // turns)[:, None]) % count
+    orders = np.concatenate([orders, orders[:, ::-1]])
+    between = start + np.array(steps)[orders[:, :-1]].cumsum(axis=1).reshape(-1, *start.shape)
     # Arms leave before all else, and join after it: they have draws on one side only.
-    forwards = start + np.cumsum(steps, axis=0)
-    backwards = start + np.cumsum(steps[:0:-1], axis=0) if len(steps) > 1 else forwards[:0]
-    inputs = np.concatenate([[start, start], forwards, backwards, [end]])
+    inputs = np.concatenate([[start, start], between, [end, end]])
     live = np.array([was, *[both] * (len(inputs) - 2), is_now])
-    return _Trial(list(causes), inputs, live, in_logs, estimates)
+    return _Trial(list(causes), orders, inputs, live, in_logs, estimates)
 
 
 def _shifts(
@@ -145,12 +158,16 @@ def _shifts(
             shifts.setdefault(kind, np.zeros(change.shape))[row] += np.where(mine, amounts, 0)
 
     (old_bid, bid), (old, new) = ((before(x, 1), after(x, 1)) for x in ("bid", "mean"))
-    first, rebid, last = (_scaled(x, in_logs) for x in (old_bid * old, bid * old, bid * new))
+    base = old * estimates.shared
+    first, rebid, moved, last = (
+        _scaled(worth, in_logs) for worth in (old_bid * old, bid * old, bid * base, bid * new)
+    )
     add("bid", _MEAN, rebid - first)
+    add(estimates.shared_kind, _MEAN, moved - rebid)
     slope = bid.copy()  # of the draw's mean, as it is scaled, against `mean`
     if in_logs:
-        slope = (bid > 0) / np.where(both, old, 1)
-        np.divide(last - rebid, new - old, out=slope, where=~np.isclose(new, old, 1e-9, 0))
+        slope = (bid > 0) / np.where(both, base, 1)
+        np.divide(last - moved, new - base, out=slope, where=~np.isclose(new, base, 1e-9, 0))
     for kind, part in estimates.parts.items():
         add(kind, _MEAN, np.where(both, part, 0) * slope)
 
@@ -159,16 +176,17 @@ def _shifts(
         next((bound for bound in bounds if bound in _PINS), "")
         for bounds in zip(_bounds(after), _bounds(before), strict=True)
     ]
-    wider = change[_SPREAD] + (change[_MEAN] if in_logs else 0) > 0
-    fades = wider & (change[_SPREAD] > 0) & (after("prob_jumped") == 0)
-    kinds = [
-        pin if pin in PACED else "bid" if other else "doubt" if kind == "counts" and faded else kind
-        for pin, other, kind, faded in zip(
-            pins, old_bid != bid, estimates.explains_rest, fades, strict=True
-        )
-    ]
-    add(kinds, _MEAN, change[_MEAN] - (last - first))
-    add(kinds, _SPREAD, change[_SPREAD])
+    kinds = np.array(estimates.explains_rest, dtype=object)
+    wider = (change[_SPREAD] + change[_MEAN] * in_logs > 0) & (change[_SPREAD] > 0)
+    wider &= (kinds == "counts") & (after("prob_jumped") == 0) & (before("gamma") > 0)
+    kinds[estimates.slight] = "explore"
+    if pair.interval.relearned:
+        kinds[wider] = "relearning"
+    kinds[wider & (after("gamma") <= before("gamma"))] = "doubt"
+    kinds[old_bid != bid] = "bid"
+    of_draws = np.where(np.isin(pins, PACED), pins, kinds).tolist()
+    add(of_draws, _MEAN, change[_MEAN] - (last - first))
+    add(of_draws, _SPREAD, change[_SPREAD])
     add([pin or "min_share" for pin in pins], _FLOOR, change[_FLOOR])
     add([pin or "max_share" for pin in pins], _CAP, change[_CAP])
     chosen = {"allocation.explore", "model.method"} & pair.interval.changed_settings.keys()
@@ -228,14 +246,13 @@ def _shares(trials: Sequence[_Trial], in_logs: bool) -> list[Floats]:
 
 
 def _parts(pair: Comparison, trial: _Trial, share: Floats) -> dict[Cause, float]:
-    count = len(trial.causes)
-    forwards = share[1 : count + 2]
-    backwards = np.concatenate([forwards[:1], share[count + 2 : -1], forwards[-1:]])
-    effects = (np.diff(forwards) + np.diff(backwards)[::-1]) / 2
+    between = share[2:-2].reshape(len(trial.orders), len(trial.causes) - 1)
+    added = np.diff(between, axis=1, prepend=share[1], append=share[-2])
+    effects = np.bincount(trial.orders.ravel(), added.ravel()) / len(trial.orders)
     parts = dict(zip(trial.causes, effects.tolist(), strict=True))
     for kind, side, which, effect in (
         ("left", pair.before, trial.live[0] & ~trial.live[1], share[1] - share[0]),
-        ("joined", pair.after, trial.live[-1] & ~trial.live[1], share[-1] - forwards[-1]),
+        ("joined", pair.after, trial.live[-1] & ~trial.live[1], share[-1] - share[-2]),
     ):
         if which.any():
             order = np.argsort(-side("share"), kind="stable")

@@ -3,15 +3,15 @@
 from collections.abc import Callable, Mapping
 from datetime import timedelta
 from json import dumps
-from math import expm1
 from typing import Any
 
 from estimator.analysis.causes.parts import Cause, Split
 from estimator.pipeline.runs import ROLLED_BACK
 from estimator.settings import Settings
-from estimator.wording import counted, figure, moment, percent, roughly, some
+from estimator.wording import counted, figure, moment, percent, some
 
 _SLIGHT = 0.002  # of an estimate
+_NOTABLE = 0.03
 # Each reads as "its bid", or 'the bid of "b"'.
 _OF_AN_ARM = {
     "counts": "new counts",
@@ -22,7 +22,7 @@ _OF_AN_ARM = {
     "budget": "budget",
     "daily_budget": "daily budget",
     "view_goal": "view goal",
-    "trial": "cap as an unproven arm",
+    "trial": "trial cap",
     "probe": "unconfirmed surprise",
 }
 _OF_THE_SLOT = {
@@ -30,9 +30,9 @@ _OF_THE_SLOT = {
     "swing": "a swing in all arms' rates",
     "age": "the arms' ages",
     "settings": "a change of settings",
-    "relearning": "a newly learned discount",
-    "prior": "a change in what the arms share",
-    "explore": "a change in the even spread",
+    "relearning": "what the model learned anew",
+    "prior": "a change in the prior",
+    "explore": "a change in how much is explored",
     "tracking": "a stop in the slot's clicks",
     "max_step": "max_step",
     "rollback": "a rollback",
@@ -43,7 +43,8 @@ _FIXED = {
     "age": "arms' rates are known to change as they grow older",
     "doubt": "old counts fade, and an arm in doubt is tried more",
     "elsewhere": "the estimate also learns from other slots, and from like arms",
-    "prior": "counts elsewhere changed the prior",
+    "prior": "what is expected of an arm also follows from the others' counts",
+    "explore": "that follows the slot's recent clicks, and what is in doubt",
     "tracking": "the shares stay as they were while clicks have stopped",
     "trial": "an arm is held down until it has more evidence of its own",
     "probe": "the arm is held down while the others show whether they moved too",
@@ -64,9 +65,9 @@ def short(cause: Cause, split: Split, settings: Settings) -> str:
         verb = "joining" if kind == "joined" else "leaving"
         return f"{'the arm' if own else who} {verb} the slot"
     if kind == "elsewhere":
-        return f"how {'it' if own else who} did elsewhere"
+        return f"how {'this arm' if own else who} did elsewhere"
     if kind == "doubt":
-        return f"growing doubt about {'it' if own else who}"
+        return f"growing doubt about {'this arm' if own else who}"
     if kind == "counts" and len(cause.arms) == 1 and _row(split, cause, 1)["prob_jumped"] == 1:
         return f"a sudden change in {'its own counts' if own else f'the counts of {who}'}"
     thing = _OF_AN_ARM[kind].format(clicks="outcomes" if settings.outcome_feed else "clicks")
@@ -86,17 +87,14 @@ def detail(cause: Cause, split: Split, settings: Settings, idle: Callable[[str],
     if kind == "settings":
         return changed_settings(interval.changed_settings)
     if kind == "relearning":
+        if interval.parameters[1].variances:
+            return "how far arms differ and drift"
         old, new = (figure(each.discount or 1) for each in interval.parameters)
-        return f"it went from {old} to {new}"
+        return f"the discount went from {old} to {new}"
     if kind == "max_step":
         return "a share may move only so far in one period"
     if kind in ("hour", "swing"):
         return "the arms with the most views took in more of a move that all shared"
-    if kind == "explore":
-        old, new = (
-            percent(side("explore").max()) for side in (split.pair.before, split.pair.after)
-        )
-        return f"it went from {old} to {new} of the traffic"
     if len(cause.arms) > 1 or kind == "joined":
         return some(cause.arms) if len(cause.arms) > 2 else ""
     return _of_one_arm(cause, split, settings)
@@ -127,16 +125,20 @@ def _of_one_arm(cause: Cause, split: Split, settings: Settings) -> str:
         return f"late or corrected rows for periods {when} {estimate}"
     views, clicks = split.pair.counts.get(cause.arms[0], (0, 0))
     text = f"{counted(views, 'view')} brought {earned(clicks, settings)}"
-    if split.pair.before.run.as_of:
-        due = split.estimates.due[at]
-        text += f" where about {figure(due) if rewards or due < 1 else _near(due, clicks)} "
-        text += "was due" if rewards or round(due) <= 1 else "were due"
+    if not old["gamma"]:
+        return f"{text}, the arm's first"
+    due, swing = split.estimates.due[at], split.estimates.swing
+    amount = _due(due * (1 + swing), rewards)
+    text += f" where about {amount} due"
+    if abs(swing) >= _NOTABLE and abs(due * swing) >= 1:
+        text += ", going by how all arms did"
     return f"{text}, which {estimate}"
 
 
-def _near(due: float, clicks: float) -> str:
-    """Rounded, but not so far that it falls on the other side of what came."""
-    return f"{due:,.0f}" if abs(due - clicks) < 0.2 * due else roughly(round(due))
+def _due(due: float, rewards: bool) -> str:
+    if rewards or due < 1.5:
+        return f"{figure(float(f'{due:.{3 if rewards else 1}g}'))} was"
+    return f"{due:,.0f} were"
 
 
 def earned(clicks: float, settings: Settings) -> str:
@@ -154,7 +156,9 @@ def changed_settings(changes: Mapping[str, tuple[object, object]]) -> str:
 
 def shared_move(split: Split, settings: Settings) -> str | None:
     """Why an estimate may rise while its share falls."""
-    if not split.estimates or abs(move := expm1(split.estimates.shared)) < 0.03:
+    if not split.estimates or abs(move := split.estimates.shared - 1) < _NOTABLE:
+        return None
+    if not split.pair.before("gamma").any():  # they were only a guess
         return None
     why = ""
     if split.estimates.shared_kind == "hour":
