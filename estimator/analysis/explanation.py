@@ -187,7 +187,8 @@ def _lead(split: Split, now: Standing, parts: list[Part], has: str) -> str:
     if not split.pair.before.rows.get(split.arm, {}).get("live") and parts[:1] and parts[0].arm:
         return f"{has} {after}, because it joined the slot."
     if abs(change) < _STILL or not parts:
-        return f"stayed at {after}{_stillness(split, parts)}."
+        exactly = percent(split.before) == percent(split.after)
+        return f"stayed {'at' if exactly else 'near'} {after}{_stillness(split, parts)}."
     main, *others = parts
     pushed = sum(part.change for part in parts if part.change * change > 0)
     others = [part for part in others if abs(part.change) >= _NOTABLE * abs(main.change)]

@@ -32,7 +32,9 @@ def _events(engine: Database, settings: Settings, propensity: str) -> Iterator[S
         yield table_events(engine, settings, everything, False, propensity=propensity)
         return
     if not (files := list_files(path, settings.root)):
-        raise EstimatorError(f"No file matches {settings.root / path}. Check source.path.")
+        raise EstimatorError(
+            f"No file matches {settings.source.place(settings.root)}. Check source.path."
+        )
     with file_events(engine, settings, files, propensity=propensity) as events:
         yield events
 

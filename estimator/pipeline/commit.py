@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct, structs, to_builtins
 
 from estimator.pipeline.check import SWITCHED_OFF, Check, not_made
+from estimator.pipeline.digests import digest
 from estimator.pipeline.job import Job, Move, now
 from estimator.pipeline.runs import Run, change_run
 from estimator.storage.state import State, change_state
@@ -123,6 +124,7 @@ def go_live(
 
         write_idle_arms(job.database, run.run_id, listed, job.started_at)
     settings = {"model": job.settings.model, "allocation": job.settings.allocation}
+    counts = state.layout and digest(state.layout, state.pruned_before)
     change_run(
         job.database,
         run,
@@ -132,7 +134,7 @@ def go_live(
         finished_at=ended,
         history_rows=pairs,
         message=message,
-        settings=json.dumps(to_builtins(settings)),
+        settings=json.dumps(to_builtins(settings) | {"counts": counts}),
         discount=parameters.get("discount"),
         fatigue_rate=parameters.get("fatigue_rate"),
         **structs.asdict(basis),

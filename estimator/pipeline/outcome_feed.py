@@ -76,7 +76,7 @@ def judge(job: Job, state: State, section: str, closed: Sequence[Traffic], pace:
     files = database.core("outcome_files", "section")
     has_files = database.rows(files.select().where(files.c.section == section).limit(1))
     if rows.path and not has_files:
-        detail = f"No file matches {settings.root / rows.path}. Check {section}.path."
+        detail = f"No file matches {rows.place(settings.root)}. Check {section}.path."
         if before - first > settings.periods_in(_NIGHTLY):
             return Verdict(False, detail, pace)
         return Verdict(True, f"Not checked yet. {detail}", pace, made=False)

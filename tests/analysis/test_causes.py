@@ -200,6 +200,21 @@ def test_rewards_that_may_be_negative(duckdb_project):
     assert cause(project) == ("counts", "b")
 
 
+def test_a_new_model_and_a_new_mapping(duckdb_project):
+    project = duckdb_project
+    add(project, range(8), USUAL | {"b": (2000, 30)})
+    add(project, [8], USUAL | {"b": (2000, 50)})
+    project.configure(model=TEXTBOOK)
+    project.run()
+    project.configure(model=TEXTBOOK | {"discount": 0.1})
+    project.run()
+    assert cause(project) == ("settings", None)
+    halved = {"sql": "CASE WHEN arm = 'b' THEN clicks / 2 ELSE clicks END"}
+    project.configure(model=TEXTBOOK | {"discount": 0.1}, source={"clicks": halved})
+    project.cli("rebuild")
+    assert cause(project) == ("rebuild", None)
+
+
 def test_orders_that_come_late(duckdb_project):
     project, columns = duckdb_project, ("ts", "slot", "arm", "seen", "value")
     orders = {"path": "orders/*.csv", "time": "ts", "slot": "slot", "arm": "arm", "reward": "value"}

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any
 
 import msgspec
@@ -75,19 +75,24 @@ class Interval:
         return self.parameters[0].learned_from != self.parameters[1].learned_from
 
     @cached_property
+    def _settings(self) -> list[dict[str, Any]]:
+        """Empty for a run from a release that kept none."""
+        return [json.loads(run.settings or "{}") for run in (self.before, self.after)]
+
+    @property
+    def rebuilt(self) -> bool:
+        old, new = (each.get("counts") for each in self._settings)
+        return bool(old and new and old != new)
+
+    @cached_property
     def changed_settings(self) -> dict[str, tuple[object, object]]:
-        """Empty if either run is from a release that kept no settings."""
-        if not (self.before.settings and self.after.settings):
-            return {}
-        old, new = (
-            {
-                f"{section}.{key}": value
-                for section, keys in json.loads(run.settings).items()
-                for key, value in keys.items()
-            }
-            for run in (self.before, self.after)
-        )
-        return {key: (old[key], new[key]) for key in new if old.get(key, new[key]) != new[key]}
+        old, new = self._settings
+        return {
+            f"{section}.{key}": (old[section][key], value)
+            for section in ("model", "allocation")
+            for key, value in new.get(section, {}).items()
+            if old.get(section, {}).get(key, value) != value
+        }
 
 
 @dataclass(frozen=True)
@@ -118,7 +123,6 @@ def read_comparisons(
 
     day = settings.calendar.periods_in(timedelta(days=1))
 
-    @cache
     def day_before(span: tuple[int, int]) -> tuple[int, int]:
         return (span[0] - day, span[1] - day) if span[1] - span[0] < day else (0, 0)
 

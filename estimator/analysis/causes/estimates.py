@@ -94,6 +94,8 @@ def split_estimates(pair: Comparison, both: Bools, period: timedelta) -> Estimat
 def _restating(pair: Comparison) -> str | None:
     """What made the run sum all of its evidence anew, other than late rows."""
     old, new = pair.interval.parameters
+    if pair.interval.rebuilt:
+        return "rebuild"
     if old.settings != new.settings:
         return "settings"
     return "relearning" if not new.variances and old.discount != new.discount else None

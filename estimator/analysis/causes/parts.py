@@ -23,7 +23,10 @@ from estimator.pipeline.runs import ROLLED_BACK, WITHDRAWAL
 _MEAN, _SPREAD, _FLOOR, _CAP, _EVEN = range(5)
 _PINS = (*PACED, "tracking")  # these set a share outright
 _CURBS = ("max_step", "probe", "trial")  # these rest on more than is stored, so they take the rest
-_SLOT_WIDE = ("hour", "swing", "age", "settings", "relearning", "explore", "tracking", "prior")
+_SLOT_WIDE = (
+    *("hour", "swing", "age", "prior", "explore", "tracking"),
+    *("settings", "rebuild", "relearning"),
+)
 _NAMED_RIVALS = 3
 _MOST_TURNS = 4  # each order starts at another cause, and is also tried in reverse
 _EFFORT = 400  # causes × arms × turns; a crowded slot gets one turn

@@ -35,6 +35,7 @@ _OF_THE_SLOT = {
     "explore": "a change in how much is explored",
     "tracking": "a stop in the slot's clicks",
     "max_step": "max_step",
+    "rebuild": "a recount",
     "rollback": "a rollback",
     "release": "the end of a rollback",
     "other": "everything else",
@@ -48,6 +49,7 @@ _FIXED = {
     "tracking": "the shares stay as they were while clicks have stopped",
     "trial": "an arm is held down until it has more evidence of its own",
     "probe": "the arm is held down while the others show whether they moved too",
+    "rebuild": "the counts were rebuilt under other settings, or old ones were pruned",
     "release": "the counts since the rollback are in force again",
     "other": "small causes, and limits at other positions",
 }

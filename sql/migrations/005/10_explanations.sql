@@ -26,7 +26,7 @@ CREATE INDEX conflicts_by_run ON conflict_rows (run_id);
 {% endif %}
 
 {{ describe_columns(["runs"], {
-    "settings": "The model and allocation settings in force at the publication, as JSON.",
+    "settings": "The model and allocation settings in force at the publication, and a digest of how its counts were made, as JSON.",
     "restated_from": "The start of the first period, of those applied before, whose counts it found changed.",
 }) }}
 {{ describe_columns(["checks"], {
