@@ -56,11 +56,7 @@ def health_of(database: Database, settings: Settings) -> Health:
     by_runs = [check.name for check in feed.checks] + list(_JUDGED_ON_PUBLISHING)
     for name in by_runs + ["listed_arms"] * bool(settings.arms):
         checks.setdefault(name, not_made(name, "the last run did not get this far"))
-    strayed: list[str] = []
-    if feed.fresh:
-        checks["serving"], strayed = serving_check(database, settings)
-    else:  # replayed history was never served from these shares
-        checks["serving"] = not_made("serving", "the source has no recent views")
+    checks["serving"], strayed = serving_check(database, settings, live=feed.fresh)
     checks |= {check.name: check for check in delivery_checks(job, state.live_run or 0)}
     tried = [run for run in runs if run.arms_digest != WITHDRAWAL]
     first = [_publication(live, state.pinned_run, settings.calendar.zone)]

@@ -12,8 +12,13 @@ _FEWEST_VIEWS = 20  # the test could hardly fail on fewer
 _HISTORY_ROWS = 1_000_000  # a large bandit needs fewer periods, and `status` should be quick
 
 
-def serving_check(db: Database, settings: Settings) -> tuple[Check, list[str]]:
-    """Test the newest periods' views against the shares that were in force. Names the strays."""
+def serving_check(
+    db: Database, settings: Settings, *, live: bool = True
+) -> tuple[Check, list[str]]:
+    """Test the newest periods' views against the shares that were in force. Names the strays.
+
+    A source that is not `live` may be history that these shares never served, so it cannot fail.
+    """
     periods = newest_within(unkept_periods(db)[-_RECENT_PERIODS:], _HISTORY_ROWS)
     slots = db.rows("analysis/recent_serving", first=periods[0].period) if periods else []
     if not slots:
@@ -34,8 +39,12 @@ def serving_check(db: Database, settings: Settings) -> tuple[Check, list[str]]:
     else:
         detail = f"The {counted(views, 'view')} {since} agree with the allocation."
         return Check("serving", True, detail), []
+    finding = f"Views {since} do not follow the allocation {where}"
+    if not live:
+        reason = "the source has no recent views, so this bandit may not have served them"
+        return not_made("serving", f"{reason}. {finding}"), []
     detail = (
-        f"Views {since} do not follow the allocation {where}. If this bandit should be serving, "
-        "check the server, and see the served_vs_planned view."
+        f"{finding}. If this bandit should be serving, check the server, and see the "
+        "served_vs_planned view."
     )
     return Check("serving", False, detail), [row.slot for row in strayed]
