@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, field, replace
 from datetime import timedelta
@@ -173,7 +174,9 @@ def _parts(split: Split, settings: Settings, idle: Callable[[str], str]) -> list
 
 
 def _traffic(now: Standing) -> str:
-    return "of the top position" if len(now.shares) > 1 else "of the traffic"
+    holdout = json.loads(now.run.settings or "{}").get("allocation", {}).get("holdout")
+    whole = "of the top position" if len(now.shares) > 1 else "of the traffic"
+    return f"{whole} outside the holdout" if holdout else whole
 
 
 def _first(db: Database, now: Standing, has: str) -> str:
