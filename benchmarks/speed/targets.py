@@ -1,5 +1,6 @@
 """The comparisons that have a target. Each yields rows: work, ours, beside, theirs, ratio."""
 
+import os
 import sys
 from collections.abc import Iterator
 from datetime import timedelta
@@ -12,20 +13,32 @@ from benchmarks.speed.events import START, Traffic
 from benchmarks.speed.measure import COMMAND, Timing, median, timed, yardstick
 from benchmarks.speed.shops import FileShop, TableShop
 
-HEADER = ("Work", "ctr-estimator", "Beside", "Its time", "Ratio")
+HEADER = ("Work", "ctr-estimator", "Beside", "Its time", "Ratio", "Threads on each side")
 Rows = Iterator[tuple[object, ...]]
 
 WEEK = 168
 LONG = Traffic(slots=1_000, events_a_period=50_000_000 // WEEK + 1)
 WIDE = Traffic(slots=50_000, events_a_period=5_000_000)
+LOOK_BACK = 48  # periods, by default
+CORES = os.cpu_count()
+BOTH_ALL = f"{CORES} and {CORES}"
 
 
-def _slower(work: str, ours: Timing, beside: str, theirs: Timing) -> tuple[object, ...]:
-    return work, ours, beside, theirs, f"{ours.seconds / theirs.seconds:.2f}× its time"
+def _slower(
+    work: str, ours: Timing, beside: str, theirs: Timing, threads: str = BOTH_ALL
+) -> tuple[object, ...]:
+    return work, ours, beside, theirs, f"{ours.seconds / theirs.seconds:.2f}× its time", threads
 
 
-def _faster(work: str, ours: Timing, beside: str, theirs: Timing) -> tuple[object, ...]:
-    return work, ours, beside, theirs, f"{theirs.seconds / ours.seconds:.0f}× faster"
+def _faster(
+    work: str, ours: Timing, beside: str, theirs: Timing, threads: str
+) -> tuple[object, ...]:
+    return work, ours, beside, theirs, f"{theirs.seconds / ours.seconds:.0f}× faster", threads
+
+
+def _server_threads(bandit: TableBandit) -> str:
+    ((workers,),) = bandit.sql("SHOW max_parallel_workers_per_gather")
+    return f"up to {1 + int(workers)} server processes"
 
 
 def _first_run(bandit: FileBandit) -> Timing:
@@ -51,7 +64,7 @@ def peers(scratch: Path, server: str) -> Rows:
     ours = median(_first_run(bandit) for _ in range(3))
     for peer in ("bayesianbandits", "mabwiser"):
         theirs = yardstick("peers", peer, events, scratch / "peer.parquet")
-        yield _faster("The same first run", ours, f"pandas with {peer}", theirs)
+        yield _faster("The same first run", ours, f"pandas with {peer}", theirs, f"{CORES} and 1")
 
 
 def one_more_period(scratch: Path, server: str) -> Rows:
@@ -61,29 +74,47 @@ def one_more_period(scratch: Path, server: str) -> Rows:
     ours = median(bandit.one_more_period() for _ in range(3))
     plain = yardstick("plain_sql_numpy", max(bandit.folder.glob("events/*")), state, "draw")
     work = "One more period: 50,000 slots × 20 arms, 5M new events"
-    yield _faster(work, ours, "Plain SQL, then 10,000 NumPy draws a slot", plain)
+    threads = f"{CORES}; and {CORES} for the SQL, then 1 for the draws"
+    yield _faster(work, ours, "Plain SQL, then 10,000 NumPy draws a slot", plain, threads)
+
+
+def _one_more_hour_on_postgres(scratch: Path, server: str, traffic: Traffic) -> Rows:
+    bandit = TableBandit(scratch, traffic, server)
+    bandit.add_periods(LOOK_BACK + 1)
+    bandit.command("run")
+    pairs = [(bandit.one_more_period(), _bare_hour(bandit)) for _ in range(3)]
+    ours, bare = map(median, zip(*pairs, strict=True))
+    work = (
+        f"One more hour on PostgreSQL, look-back full: {traffic.slots * traffic.arms:,} pairs, "
+        f"{traffic.events_a_period:,} events an hour"
+    )
+    threads = f"{CORES} and 1, each with {_server_threads(bandit)}"
+    yield _slower(work, ours, "Bare `GROUP BY`, and `COPY` of the same rows", bare, threads)
+
+
+def _bare_hour(bandit: TableBandit) -> Timing:
+    bandit.sql("DROP SCHEMA IF EXISTS bare CASCADE; CREATE SCHEMA bare")
+    for table in ("posterior_rows", "allocation_rows"):
+        bandit.sql(f"CREATE TABLE bare.{table} (LIKE bandit.{table})")
+        rows = f"SELECT * FROM bandit.{table} WHERE run_id = (SELECT live_run FROM bandit.state)"
+        with (
+            psycopg.connect(bandit.url) as connection,
+            connection.cursor().copy(f"COPY ({rows}) TO STDOUT (FORMAT binary)") as copy,
+            (bandit.folder / f"{table}.copy").open("wb") as file,
+        ):
+            file.writelines(copy)
+    bandit.sql("CHECKPOINT")
+    start = START + timedelta(hours=bandit.periods - 1)
+    return yardstick("bare_postgres", bandit.url, start, bandit.folder)
 
 
 def postgres(scratch: Path, server: str) -> Rows:
-    bandit = TableBandit(scratch, WIDE, server)
-    bandit.one_more_period()
-    for earlier in (1, 2, 3):
-        ours = bandit.one_more_period()
-        bandit.sql("DROP SCHEMA IF EXISTS bare CASCADE; CREATE SCHEMA bare")
-        for table in ("posterior_rows", "allocation_rows"):
-            bandit.sql(f"CREATE TABLE bare.{table} (LIKE bandit.{table})")
-            rows = f"SELECT * FROM bandit.{table} WHERE run_id = {bandit.periods}"
-            with (
-                psycopg.connect(bandit.url) as connection,
-                connection.cursor().copy(f"COPY ({rows}) TO STDOUT (FORMAT binary)") as copy,
-                (bandit.folder / f"{table}.copy").open("wb") as file,
-            ):
-                file.writelines(copy)
-        bandit.sql("CHECKPOINT")
-        start = START + timedelta(hours=earlier)
-        bare = yardstick("bare_postgres", bandit.url, start, bandit.folder)
-        work = f"The same on PostgreSQL, with {5 * earlier}M earlier events in the look-back"
-        yield _slower(work, ours, "Bare `GROUP BY`, and `COPY` of the same rows", bare)
+    return _one_more_hour_on_postgres(scratch, server, Traffic(5_000, 500_000))
+
+
+def postgres_wide(scratch: Path, server: str) -> Rows:
+    """Its 260M events take about 30 GB of disk."""
+    return _one_more_hour_on_postgres(scratch, server, WIDE)
 
 
 def history(scratch: Path, server: str) -> Rows:
@@ -135,8 +166,18 @@ def start_up(scratch: Path, server: str) -> Rows:
         for _ in range(9)
     ]
     helping, idle, importing = map(median, zip(*triples, strict=True))
-    yield _slower("`estimator --help`", helping, f"`{imports}`", importing)
-    yield _slower("A run with nothing due", idle, f"`{imports}`", importing)
+    yield _slower("`estimator --help`", helping, f"`{imports}`", importing, "1 and 1")
+    yield _slower("A run with nothing due", idle, f"`{imports}`", importing, f"{CORES} and 1")
 
 
-CASES = (first_run, peers, one_more_period, postgres, history, growth, outcomes, start_up)
+CASES = (
+    first_run,
+    peers,
+    one_more_period,
+    postgres,
+    postgres_wide,
+    history,
+    growth,
+    outcomes,
+    start_up,
+)

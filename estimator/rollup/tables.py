@@ -3,18 +3,24 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
+from math import isclose
+
+from sqlalchemy import select
 
 from estimator.rollup import impressions
 from estimator.rollup.ledger import Part, PartKey, read_parts, spans
-from estimator.rollup.look_back import periods_to_check
+from estimator.rollup.look_back import Checks, due_checks
 from estimator.rollup.reading import Findings, Request
 from estimator.rollup.tallies import Survey, Tallier
 from estimator.sources import table_events
+from estimator.sources.events import reads_in_place
 from estimator.sources.queries import parse_query
 from estimator.storage import Sql
 from estimator.storage.state import State
 
 Span = tuple[int | None, int | None]  # first and last period; None is no limit
+
+_MOST_TOTALS = 20  # each is a scan of its own
 
 
 def look_at_table(
@@ -45,14 +51,12 @@ def look_at_table(
     else:
         survey = read(events_in(tallier, [(closed, last)]), [""]) if closed <= last else Survey()
         new = [p for _, p in survey.parts if p is not None and p < request.horizon]
-        # A run with nothing new has time for the whole look-back, and one in doubt needs it.
-        periods = None
+        checks = None  # a run with nothing new has time for all of them, and one in doubt needs it
         if new and trusted_before == closed and state.half_loaded is None and not has_moved:
             closing = request.horizon if request.closes_empty else max(new) + 1
             length = settings.periods_in(settings.source.look_back)
-            periods = periods_to_check(_sizes(tallier, present), length, closed, closing)
-        seen, checked = _check(tallier, present, (first, closed - 1), periods, future)
-        changed = _differing(present, seen, checked)
+            checks = due_checks(_sizes(tallier, present), length, closed, closing)
+        seen, changed = _check(tallier, present, (first, closed - 1), checks, future)
         if changed:
             wanted = spans({period for period in changed if period is not None})
             survey.add(read(events_in(tallier, wanted, timeless=None in changed), [""]))
@@ -84,12 +88,12 @@ def _check(
     tallier: Tallier,
     stored: Mapping[int | None, Part],
     look_back: tuple[int | None, int],
-    periods: set[int] | None,
+    checks: Checks | None,
     future: int,
 ) -> tuple[dict[PartKey, Part], set[int | None]]:
-    """Checksums some periods of the look-back, or all, with the future and the rows of no time.
+    """Some of the look-back, or all, with the future and the rows of no time.
 
-    Gives what it found, and the stored periods that it has looked for.
+    Gives the parts that it came across, and the periods that have changed.
     """
 
     def survey(among: Sequence[Span], timeless: bool) -> dict[PartKey, Part]:
@@ -99,8 +103,11 @@ def _check(
     first, last = look_back
     earlier = {period for period in stored if period is not None and period <= last}
     beyond = {period for period in stored if period is None or period >= future}
-    if periods is None or first is None:
-        return survey([look_back, (future, None)], True), beyond | earlier
+    if checks is None or first is None:
+        found = survey([look_back, (future, None)], True)
+        return found, _differing(stored, found, beyond | earlier)
+    same, grown = _compare_totals(tallier, stored, checks.totals)
+    periods = checks.rows | (checks.totals - same - grown)
     found = survey([*spans(periods), (future, None)], True)
     shrunk = [
         period
@@ -109,9 +116,36 @@ def _check(
         if not now or now.rows_read < part.rows_read or now.first_event > part.first_event
     ]
     # Only the periods before it tell a purge from a correction.
-    if rest := set(range(first, max(shrunk, default=first))) - periods:
+    if rest := set(range(first, max(shrunk, default=first))) - periods - grown:
         found |= survey(spans(rest), False)
-    return found, beyond | (earlier & (periods | rest))
+    changed = _differing(stored, found, beyond | (earlier & (periods | rest))) | grown
+    return {stored[period].key: stored[period] for period in same - rest} | found, changed
+
+
+def _compare_totals(
+    tallier: Tallier, stored: Mapping[int | None, Part], periods: set[int]
+) -> tuple[set[int], set[int]]:
+    """Those whose totals are as they were, and those that have gained rows."""
+    database, periods = tallier.database, {period for period in periods if period in stored}
+    if not 0 < len(periods) <= _MOST_TOTALS or not reads_in_place(tallier.engine, tallier.settings):
+        return set(), set()
+    period = database.core("rejections", "period").c.period
+    rejected = database.rows(select(period).where(period.in_(periods)).distinct())
+    rows = tallier.engine.rows(
+        "rollup/totals",
+        periods={period: events_in(tallier, [(period, period)]) for period in sorted(periods)},
+        with_rejections=[row.period for row in rejected],
+    )
+    same, grown = set(), set()
+    for row in rows:
+        part = stored[row.period]
+        if row.row_count > part.rows_read:
+            grown.add(row.period)
+        elif (row.row_count, row.views) == (part.rows_read, part.views) and isclose(
+            row.clicks, part.clicks or 0, rel_tol=1e-12
+        ):
+            same.add(row.period)
+    return same, grown
 
 
 def _differing(

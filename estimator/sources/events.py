@@ -13,9 +13,11 @@ from estimator.sources.binding import NOTHING, select
 from estimator.sources.fields import Bound, Field, Layout, Relation, Rows, Wanted
 from estimator.sources.files import file_rows
 from estimator.sources.listing import SourceFile, list_files
+from estimator.sources.queries import parse_query
 from estimator.sources.spellings import Want
-from estimator.sources.tables import EARLIEST, LATEST, Span, among, raw_ranges
+from estimator.sources.tables import EARLIEST, LATEST, Span, among, raw_ranges, table_rows
 from estimator.storage import Database, Sql
+from estimator.storage.warehouse import warehouse_of
 
 # The problems of an outcome that names no view, which is no fault of its row.
 NO_VIEW = ("no impression id", "no slot", "no arm", "no viewed_at")
@@ -93,6 +95,15 @@ def table_events(
         return _events(database, settings, rows, wanted, impressions, **values)
 
     return select_spans(database, wanted, settings.calendar, spans, timeless, events)
+
+
+def reads_in_place(database: Database, settings: Settings) -> bool:
+    """Whether the source's own engine can sum a stretch of it, found by a bare column."""
+    source = settings.source
+    if warehouse_of(database) or parse_query(source.query or "", "source").parameters:
+        return False
+    time = table_rows(database, _wanted(settings, "source", None)).fields["time"]
+    return time.kind != "text" and not time.field.sql
 
 
 def _wanted(settings: Settings, section: str, propensity: Mapping | None) -> Wanted:

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import pytest
 
-from estimator.rollup.look_back import periods_to_check
+from estimator.rollup.look_back import due_checks
 from tests.pipeline.reference import assert_sums, count
 from tests.project import TABLE, hour
 
@@ -27,13 +27,13 @@ def large(project, monkeypatch):
 
 
 def test_an_hourly_run_checks_four_periods():
-    assert periods_to_check(LARGE, 48, 100, 101) == {99, 96, 84, 52}
+    assert due_checks(LARGE, 48, 100, 101) == ({52}, {99, 96, 84})
 
 
 def test_the_newest_rows_are_always_checked():
-    assert periods_to_check(dict.fromkeys(range(100), 5_000), 48, 100, 101) == set(range(52, 100))
+    assert due_checks(dict.fromkeys(range(100), 5_000), 48, 100, 101).rows == set(range(52, 100))
     sizes = dict.fromkeys(range(100), 100_000)
-    assert periods_to_check(sizes, 48, 100, 101) == {99, 98, 96, 84, 52}
+    assert due_checks(sizes, 48, 100, 101) == ({99, 98, 52}, {96, 84})
 
 
 @pytest.mark.parametrize("length", [1, 2, 5, 48, 100])
@@ -41,7 +41,7 @@ def test_no_row_waits_past_four_times_its_lateness_however_runs_are_missed(lengt
     generator, closed, runs = random.Random(length), 0, []
     while closed < 300:
         closing = closed + generator.choice([1, 1, 1, 2, 7, 60])
-        runs.append((closed, closing, periods_to_check(LARGE, length, closed, closing)))
+        runs.append((closed, closing, set.union(*due_checks(LARGE, length, closed, closing))))
         closed = closing
     for period in range(100):
         for late in range(1, length + 1):
@@ -61,6 +61,19 @@ def test_late_rows_are_counted_as_their_periods_come_of_age(project, large):
     project.run(until=hour(80))  # periods with no rows age the others too
     project.run(until=hour(80))
     assert project.counts() == count(large + found + events([55, 30], [5], "b") + events([61]))
+
+
+def test_totals_find_a_new_click_and_the_last_check_a_moved_one(project, large):
+    project.load([(hour(at), "x", None, 10, 1) for at in (44, 56)] + [(hour(12), "x", "b", 10, 0)])
+    project.run()
+    project.sql(f"UPDATE events SET clicks = 2 WHERE ts IN ('{hour(59)}', '{hour(56)}')")
+    project.sql(f"UPDATE events SET ts = ts + INTERVAL '1 minute' WHERE ts = '{hour(44)}'")
+    project.sql(f"UPDATE events SET clicks = 1 - clicks WHERE ts = '{hour(12)}'")
+    project.load(events([60]))
+    assert project.run().rows_read == 4 + 4 + 3 + 3  # hour 44 has the totals that it had
+    counts = project.counts()
+    assert [counts[hour(at), "x", "a"] for at in (56, 59)] == [(30, 4)] * 2
+    assert counts[hour(12), "x", "b"] == (10, 1)
 
 
 def test_a_leap_over_empty_periods_checks_those_that_leave(project, large):
