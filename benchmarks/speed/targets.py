@@ -140,20 +140,28 @@ def growth(scratch: Path, server: str) -> Rows:
     yield _slower("First run with ten times the slots", first(20_000, 10_000_000), beside, usual)
 
 
+def _with_ids(bandit: FileBandit) -> FileBandit:
+    bandit.add_settings('impression = "request"\n')
+    return bandit
+
+
 def outcomes(scratch: Path, server: str) -> Rows:
     traffic = Traffic(slots=100, events_a_period=50_000, has_ids=True)
-    for engine, shop, plain in (
-        ("DuckDB", FileShop(scratch, traffic), FileBandit(scratch, traffic)),
-        ("PostgreSQL", TableShop(scratch, traffic, server), TableBandit(scratch, traffic, server)),
-    ):
-        for bandit in (shop, plain):
-            for _ in range(10):
-                bandit.add_periods(24)
+    files = FileBandit(scratch, traffic), FileBandit(scratch, traffic), FileShop(scratch, traffic)
+    tables = [kind(scratch, traffic, server) for kind in (TableBandit, TableBandit, TableShop)]
+    tables[1].sql("CREATE INDEX ON events (request)")
+    # Ten days, of hourly files or in a table.
+    for engine, (plain, by_id, shop), step in (("DuckDB", files, 1), ("PostgreSQL", tables, 120)):
+        bandits = plain, _with_ids(by_id), shop
+        for bandit in bandits:
+            for _ in range(240 // step):
+                bandit.add_periods(step)
             bandit.command("run")
-        pairs = [(shop.one_more_period(), plain.one_more_period()) for _ in range(7)]
-        apart, joined = map(median, zip(*pairs, strict=True))
-        work = f"One more hour of 50,000 views with `[outcomes]`, window full, on {engine}"
-        yield _slower(work, apart, "The same events with a click column", joined)
+        rounds = [[bandit.one_more_period() for bandit in bandits] for _ in range(5)]
+        joined, *others = map(median, zip(*rounds, strict=True))
+        for name, ours in zip(("`impression`", "`[outcomes]`"), others, strict=True):
+            work = f"One more hour of 50,000 views with {name}, window full, on {engine}"
+            yield _slower(work, ours, "The same events without", joined)
 
 
 def start_up(scratch: Path, server: str) -> Rows:

@@ -101,9 +101,10 @@ def _notes(job: Job, reading: Reading) -> list[str]:
     if reading.future:
         ahead = sum(part.rows_read for part in reading.future)
         latest = max(reading.future, key=lambda part: part.last_event)
+        day = instant(latest.last_event).astimezone(job.settings.calendar.zone)
         notes.append(
             f"{ahead:,} row{'s lie' if ahead > 1 else ' lies'} in the future, as far ahead as "
-            f"{instant(latest.last_event):%Y-%m-%d}{latest.file and f' in {latest.file}'}, and "
+            f"{day:%Y-%m-%d}{latest.file and f' in {latest.file}'}, and "
             "will not be counted until then. Check source.time."
         )
     if reading.repeats:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping
 from itertools import chain
 
-from estimator.rollup import cells, impressions
+from estimator.rollup import cells, impressions, increments
 from estimator.rollup.counted import newest_period, views_by_period
 from estimator.rollup.coverage import Surroundings
 from estimator.rollup.ledger import by_period, extents, read_parts, record_parts, record_rejections
@@ -57,7 +57,10 @@ class Recount:
             review.period: review.decide(around, asked=request.rereads(review.period))
             for review in reviews
         }
-        changed, failed = self._apply(self._with_neighbours(actions))
+        if self._is_an_increment(actions):
+            changed, failed = self._add_increment(), set[int]()
+        else:
+            changed, failed = self._apply(self._with_neighbours(actions))
         if failed:
             for period in failed:
                 self.reviews[period].fail_audit()
@@ -91,6 +94,35 @@ class Recount:
                     reached[file] = max(reached[file], part.last_event)
         around.moved_on = {file for file, (_, end) in around.extents.items() if end > reached[file]}
         return around
+
+    def _is_an_increment(self, actions: Mapping[int, Action]) -> bool:
+        return (
+            bool(self._reach)
+            and all(action in (Action.NOTHING, Action.EXTEND) for action in actions.values())
+            and not any(self.reviews[p].left or self.reviews[p].ghosts for p in actions)
+            and increments.is_worthwhile(self._tallier, self.reviews.values())
+        )
+
+    def _add_increment(self) -> set[int]:
+        """Returns the periods that changed."""
+        tallier = self._tallier
+        added = increments.increment(tallier, self._findings, self.reviews)
+        self._picker.waiting_clicks = added.waiting_clicks
+        roles = {
+            role: [pick for pick in picks if pick.period in self._views]
+            for role, picks in (("now", added.now), ("known", added.known))
+        }
+        if new := [pick for pick in added.now if pick.period not in self._views]:
+            cells.fill(tallier, new)
+        changed = set[int]()
+        if counted := {pick.period for picks in roles.values() for pick in picks}:
+            with (
+                cells.picked(tallier, roles),
+                cells.compared(tallier, counted, replaced=()) as audit,
+            ):
+                changed = {row.period for row in audit if row.changes}
+                self._write(changed)
+        return changed | {pick.period for pick in new}
 
     def _with_neighbours(self, actions: Mapping[int, Action]) -> dict[int, Action]:
         due: dict[int, Action] = {
@@ -151,13 +183,16 @@ class Recount:
                 and reviews[row.period].needs_audit
             }
             changed = {row.period for row in audit if row.changes and not failed}
-            if changed:
-                values = {"shape": tallier.shape, "periods": sorted(changed)}
-                tallier.database.execute("rollup/write_changes", **values)
+            self._write(changed)
             if not (failed or self._reach):
                 short = (kept | taking[Action.AMEND]) & {pick.period for pick in now}
                 cells.note_remains(tallier, {p for p in counted if reviews[p].had_ghosts}, short)
         return changed | {pick.period for pick in new}, failed
+
+    def _write(self, periods: set[int]) -> None:
+        if periods:
+            values = {"shape": self._tallier.shape, "periods": sorted(periods)}
+            self._tallier.database.execute("rollup/write_changes", **values)
 
     def _picks(
         self, actions: Mapping[int, Action], kept: Collection[int]

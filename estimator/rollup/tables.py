@@ -160,13 +160,19 @@ def _differing(
     }
 
 
-def events_in(tallier: Tallier, periods: Sequence[Span], *, timeless: bool = False) -> Sql:
+def events_in(
+    tallier: Tallier,
+    periods: Sequence[Span],
+    *,
+    timeless: bool = False,
+    impressions: Sql | None = None,
+) -> Sql:
     start = tallier.settings.calendar.start
     times = [
         (None if first is None else start(first), None if last is None else start(last + 1))
         for first, last in periods
     ]
-    return table_events(tallier.engine, tallier.settings, times, timeless)
+    return table_events(tallier.engine, tallier.settings, times, timeless, impressions=impressions)
 
 
 @contextmanager

@@ -14,6 +14,7 @@ from estimator.settings import Settings
 from estimator.settings.durations import parse_duration
 from estimator.settings.source import key_parts
 from estimator.storage import Database, Sql, connect, parse_url
+from estimator.wording import moment
 
 VALUE_SUMS = ("outcomes", "log_values", "log_squares", "refunded")  # columns of `cells`
 
@@ -155,7 +156,8 @@ class Tallier:
             if row.reason is None:
                 survey.tallies[part.key].append((row.file_number, row.tick))
             else:
-                when = "" if period is None else f", at {instant(row.first_event):%Y-%m-%d %H:%MZ}"
+                zone = self.settings.calendar.zone
+                when = "" if period is None else f", at {moment(instant(row.first_event), zone)}"
                 example = row.example + when + (file and f", in {file}")
                 sizes = row.row_count, row.views, row.rows_without_views
                 survey.rejections.append(Rejection(file, period, row.reason, *sizes, example))

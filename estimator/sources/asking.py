@@ -17,6 +17,7 @@ from estimator.sources.tables import BEGINNING, Span, end_of_time, open_query, q
 from estimator.sources.zones import offsets
 from estimator.storage import Database, Sql
 from estimator.storage.warehouse import warehouse_of
+from estimator.wording import moment
 
 # The events of some rows that lie in the spans, and perhaps those that have no time.
 Select = Callable[[Rows, Sequence[Span], bool], Sql]
@@ -118,10 +119,7 @@ class _Asker:
             first = BEGINNING + timedelta(days=1)
         events = select(rows, [(None, first)], False)
         for row in self._database.rows(Sql(f"SELECT seconds FROM ({events}) AS events LIMIT 1")):
-            asked, given = (
-                f"{moment.astimezone(calendar.zone):%Y-%m-%d %H:%M %Z}"
-                for moment in (since, instant(row.seconds))
-            )
+            asked, given = (moment(at, calendar.zone) for at in (since, instant(row.seconds)))
             raise SettingsError(
                 f"With :since at {asked}, {section}.query gave a sum for {given}, which may be "
                 "only a part of one. Group by the rows' own time, cut to a period or less in the "

@@ -1,5 +1,6 @@
 """Separate view and click rows, tied together by an impression id."""
 
+import random
 from datetime import timedelta
 
 import pytest
@@ -71,6 +72,34 @@ def test_runs_and_a_rebuild_agree_about_redeliveries(project, deliver, views, co
     assert by_hour(project) == dict.fromkeys(counted, (1, 1))
     assert project.cli("rebuild").exit_code == 0
     assert by_hour(project) == dict.fromkeys(counted, (1, 1))
+
+
+def test_added_rows_count_as_in_a_rebuild_without_a_recount_of_the_window(
+    project, deliver, monkeypatch
+):
+    def refuse(*_, **__):
+        raise AssertionError("the window was counted again")
+
+    chance = random.Random(1)
+
+    def rows(first, last, count):
+        """Ids come back within the window and past it, as views and as clicks."""
+        actions = ["view", "view", "click"]
+        return [
+            (chance.uniform(first, last), chance.choice(actions), str(chance.randrange(60)))
+            for _ in range(count)
+        ]
+
+    deliver(*rows(0, 400, 120))
+    with monkeypatch.context() as patch:
+        patch.setattr("estimator.rollup.picking.Picker.impressions", refuse)
+        deliver((401, "view", "new"), (401, "click", "early"))
+        deliver((402, "view", "early"), (402, "click", "new"), *rows(402, 404, 12))
+        deliver(*rows(430, 432, 14))
+    counted = by_hour(project)
+    assert counted[402][1] >= 1
+    assert project.cli("rebuild").exit_code == 0
+    assert by_hour(project) == counted
 
 
 def test_a_new_file_adds_to_a_deleted_one_unless_it_has_the_same_ids(project):

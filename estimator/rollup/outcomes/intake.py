@@ -76,10 +76,12 @@ def take_in(
         )
     _report(work, section, new)
     if gone.just_left and (kept := database.row("outcomes/gone", **values)).just_left:
-        start = work.settings.calendar.start(kept.first)
+        calendar = work.settings.calendar
+        start = calendar.start(kept.first).astimezone(calendar.zone)
+        since = start.isoformat().replace("+00:00", "Z")
         work.reading.notes.append(
             f"Kept the counts of {rows_of(section, kept.just_left)} that it no longer has. If "
-            f"they are wrong, run `estimator restate --from {start:%Y-%m-%dT%H:%M:%SZ} --force`."
+            f"they are wrong, run `estimator restate --from {since} --force`."
         )
     for table in ("arrived", "left_source"):
         database.drop(Sql(table))
