@@ -56,7 +56,8 @@ def select_spans(
         select(answer.rows, batch, timeless and batch[0][0] == BEGINNING)
         for answer, batch in [each for each in answers if not each[0].is_empty] or answers[:1]
     ] or [select(asker.answer([(BEGINNING, BEGINNING)], select).rows, [], False)]
-    return Sql("\nUNION ALL\n".join(f"({each})" for each in selects)) if selects[1:] else selects[0]
+    pieces = (f"SELECT * FROM (\n{each}\n) AS answer" for each in selects)
+    return Sql("\nUNION ALL\n".join(pieces)) if selects[1:] else selects[0]
 
 
 class _Asker:

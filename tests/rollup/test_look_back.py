@@ -63,6 +63,20 @@ def test_late_rows_are_counted_as_their_periods_come_of_age(project, large):
     assert project.counts() == count(large + found + events([55, 30], [5], "b") + events([61]))
 
 
+def test_a_grouped_query_is_sized_by_its_views_and_asked_for_each_period(project):
+    query = (
+        "SELECT date_trunc('hour', ts) AS ts, slot, arm, sum(views) * 100000 AS views, 0 AS clicks "
+        "FROM events WHERE ts >= :since AND ts <= :until GROUP BY 1, 2, 3"
+    )
+    project.configure({"path": None, "query": query}, model={"discount": 0.99})
+    project.load(events(range(60)))
+    project.run()
+    project.load(events([60, 59, 56, 55, 44, 30, 12], [0], "b"))
+    project.run()
+    found = {key[0]: views for key, (views, _) in project.counts().items() if key[2] == "b"}
+    assert found == {hour(at): 10**6 for at in (60, 59, 56, 44, 12)}
+
+
 def test_totals_find_a_new_click_and_the_last_check_a_moved_one(project, large):
     project.load([(hour(at), "x", None, 10, 1) for at in (44, 56)] + [(hour(12), "x", "b", 10, 0)])
     project.run()

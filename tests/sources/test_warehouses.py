@@ -214,6 +214,19 @@ def test_a_table_is_read_by_its_time_column(duckdb_project, place, asked):
         duckdb_project.run()
 
 
+@pytest.mark.slow
+def test_an_hourly_run_scans_five_hours(duckdb_project, mariadb_place, asked, monkeypatch):
+    monkeypatch.setattr("estimator.rollup.look_back.FREE_ROWS", 0)
+    duckdb_project.configure(mariadb_place.source | NAMES)
+    insert(mariadb_place, rows := events(range(60)))
+    duckdb_project.run()
+    insert(mariadb_place, late := events([60, 56], [5], "b"))
+    asked.clear()
+    duckdb_project.run(until=hour(61))
+    assert sorted(asked) == [(hour(at), hour(at + 1)) for at in (12, 44, 56, 59, 60)]
+    assert duckdb_project.counts() == count(rows + late)
+
+
 def test_an_empty_answer_and_a_column_of_nulls(duckdb_project, place):
     mappings = NAMES | {"clicks": {"sql": "coalesce(clicks, 0) > 0"}}
     duckdb_project.configure(place.source | mappings)
