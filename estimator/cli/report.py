@@ -6,7 +6,7 @@ import click
 
 from estimator.cli.options import config_option
 from estimator.cli.output import say
-from estimator.report import SLOTS_SHOWN, write_report
+from estimator.report import write_report
 
 
 @click.command("report")
@@ -17,14 +17,13 @@ from estimator.report import SLOTS_SHOWN, write_report
     show_default=True,
     help="The file to write.",
 )
-@click.option("--slot", "slots", multiple=True, help="Show this slot. Repeat it for more.")
+@click.option("--slot", "slots", multiple=True, help="Show only this slot. Repeat it for more.")
 @click.option(
     "--top",
-    default=SLOTS_SHOWN,
-    show_default=True,
-    help="Without --slot, show this many of the slots with the most recent traffic.",
+    type=int,
+    help="Without --slot, show only this many of the largest slots, and those in trouble.",
 )
 @config_option
-def command(output: Path, slots: tuple[str, ...], top: int, config: Path | None) -> None:
-    """Write a self-contained HTML report: health, lift, and each slot's arms."""
+def command(output: Path, slots: tuple[str, ...], top: int | None, config: Path | None) -> None:
+    """Write a self-contained HTML report: lift, health, and every slot to explore."""
     say(f"Wrote {write_report(output, config, slots=slots, top=top)}")

@@ -1,4 +1,4 @@
-"""One self-contained HTML page: health, lift, and each slot's arms."""
+"""One self-contained HTML page: lift, health, and every slot to explore."""
 
 import os
 from collections.abc import Sequence
@@ -7,13 +7,11 @@ from pathlib import Path
 from estimator.errors import SettingsError
 from estimator.report.contents import read_contents
 from estimator.report.page import render_page
+from estimator.report.slots import MOST_CHARTED
 from estimator.settings import ConfigPath, load_settings
 from estimator.storage import reading
 
 __all__ = ["write_report"]
-
-SLOTS_SHOWN = 10
-MOST_SLOTS = 200
 
 
 def write_report(
@@ -21,17 +19,22 @@ def write_report(
     config: ConfigPath = None,
     *,
     slots: Sequence[str] = (),
-    top: int = SLOTS_SHOWN,
+    top: int | None = None,
 ) -> Path:
-    """Report on the given slots, or else on the `top` slots with the most recent traffic."""
+    """Report on the given slots, or the `top` largest and those in trouble, or else on all."""
     path = Path(output)
     if path.is_file() and path.suffix.lower() not in (".html", ".htm"):
         raise SettingsError(f"{path} exists and is not a web page. Name a file that ends in .html.")
-    if not 1 <= (len(slots) or top) <= MOST_SLOTS:
-        raise SettingsError(f"A report shows 1 to {MOST_SLOTS} slots. Split the rest among others.")
+    named = [slots] if isinstance(slots, str) else list(dict.fromkeys(slots))
+    if len(named) > MOST_CHARTED:
+        raise SettingsError(
+            f"A report takes up to {MOST_CHARTED:,} named slots. Split the rest among others."
+        )
+    if top is not None and top < 1:
+        raise SettingsError(f"A report cannot show the top {top} slots. Ask for 1 or more.")
     settings = load_settings(config)
     with reading(settings) as db:
-        contents = read_contents(db, settings, list(dict.fromkeys(slots)), top)
+        contents = read_contents(db, settings, named, top)
     page = render_page(contents, settings)
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(page, encoding="utf-8")
