@@ -1,7 +1,7 @@
 """A/B/n tests that end when `leaders.decided` says so, beside a fixed horizon.
 
 python -m benchmarks.arena.deciding            1,000 tests a world, as the slots of one bandit
-python -m benchmarks.arena.deciding alone      each in a bandit of its own: about 20 minutes
+python -m benchmarks.arena.deciding alone      200, each in a bandit of its own
 """
 
 import sys
@@ -21,10 +21,7 @@ from estimator.settings.sections import AllocationSettings
 
 NEGLIGIBLE = 0.0005  # as in the view
 TESTS, PERIODS, TRAFFIC, RATE, SEED = 1000, 168, 30_000, 0.02, 400
-SETTINGS = {
-    "recipe": (ModelSettings(discount=1), AllocationSettings(explore=0.2)),
-    "defaults": (ModelSettings(), AllocationSettings()),
-}
+SETTINGS = {"The recipe": AllocationSettings(explore=0.2), "Defaults": AllocationSettings()}
 WORLDS = {
     "4 arms, 30% apart": lambda rng: np.exp(0.3 * rng.normal(size=(TESTS, 4))),
     "4 arms, 10% apart": lambda rng: np.exp(0.1 * rng.normal(size=(TESTS, 4))),
@@ -45,9 +42,9 @@ class Result(NamedTuple):
 
 def run_tests(rng, rates, settings):
     """For each: whether it was decided, its periods, its leader's shortfall and its lost clicks."""
-    (tests, arms), (model_settings, allocation) = rates.shape, SETTINGS[settings]
+    (tests, arms), allocation = rates.shape, SETTINGS[settings]
     slot, pairs = np.arange(tests).repeat(arms), np.arange(rates.size)
-    model = OnlineModel(Learner(model_settings, timedelta(hours=1)), Layout(slot, pairs))
+    model = OnlineModel(Learner(ModelSettings(), timedelta(hours=1)), Layout(slot, pairs))
     decided, periods, worse, lost = np.zeros((4, tests))
     for period in range(PERIODS + 1):
         beliefs = model.beliefs(pairs >= 0)
@@ -91,7 +88,9 @@ def compare(world, settings, *, alone=False, tests=TESTS):
 def main(alone):
     cases = [(world, settings, TESTS) for world in WORLDS for settings in SETTINGS]
     if alone:
-        cases = [("2 arms, one 1.1% better", "recipe", 200), ("4 arms, 10% apart", "recipe", TESTS)]
+        cases = [
+            (world, "The recipe", 200) for world in ("2 arms, one 1.1% better", "4 arms, 10% apart")
+        ]
     for world, settings, tests in cases:
         found = compare(world, settings, alone=alone, tests=tests)
         print(

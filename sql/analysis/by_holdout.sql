@@ -1,4 +1,5 @@
 {% import "analysis/measures.sql" as of %}
+{% set added = ("views", "earned", "error", "square") | map("safe") | list %}
 -- by_holdout has one row per period, slot and measure: the other views against the holdout's, as
 -- they were served. A slot that is due ten held-out views in a period is compared with itself.
 -- Thinner ones are compared together, each measured from what the model expected of it.
@@ -39,61 +40,57 @@ expectations AS (
 
 errors AS (
     SELECT
-        earnings.*,
-        earned - views * coalesce(expected, CASE measure WHEN 'reward' THEN earlier_mean ELSE 0 END) AS error,
-        CASE WHEN held_part * sum(views) OVER (PARTITION BY period, slot, measure) >= 10 THEN slot END
-            AS stratum
+        earnings.*, held_part,
+        earned - views * coalesce(expected, CASE measure WHEN 'reward' THEN earlier_mean ELSE 0 END) AS error
     FROM earnings
     JOIN held_periods USING (period)
     LEFT JOIN expectations USING (period, slot, measure)
 ),
 
-excesses AS (
+held_arms AS (  -- one row per arm and position, with both groups' sums and the holdout's
     SELECT
-        errors.*,
-        error - views * sum(error) OVER together / greatest(sum(views) OVER together, 1) AS excess,
-        sum(CASE WHEN holdout THEN views ELSE 0 END) OVER together AS all_held,
-        sum(CASE WHEN holdout THEN 0 ELSE views END) OVER together AS all_others
-    FROM errors
-    WINDOW together AS (PARTITION BY period, measure, stratum)
-),
-
-both_groups AS (  -- one row per arm and position
-    SELECT
-        period, slot, measure, max(all_others / all_held) AS w,
-        sum(views) AS views, sum(excess) AS excess, sum(square) AS squares,
-        sum(CASE WHEN holdout THEN views ELSE 0 END) AS held_views,
-        sum(CASE WHEN holdout THEN excess ELSE 0 END) AS held_excess,
-        sum(CASE WHEN holdout THEN square ELSE 0 END) AS held_squares,
-        sum(CASE WHEN holdout THEN earned ELSE 0 END) AS held_reward,
-        sum(CASE WHEN holdout THEN 0 ELSE earned END) AS reward,
-        max(1 + 1 / (all_held + all_others - 1)) AS shrinkage,
-        sum(CASE WHEN earned < 0 THEN 1 ELSE 0 END) AS losses
-    FROM (SELECT *, noise + excess * excess / greatest(views, 1) AS square FROM excesses) AS squared
-    WHERE all_held > 0 AND all_others > 0
-    GROUP BY period, slot, measure, arm, position
+        period, slot, measure, held_part, sum(CASE WHEN earned < 0 THEN 1 ELSE 0 END) AS losses
+        {% for name in added %}
+        , sum({{ name }}) AS {{ name }}, sum(CASE WHEN holdout THEN {{ name }} ELSE 0 END) AS held_{{ name }}
+        {% endfor %}
+    FROM (SELECT *, noise + error * error / greatest(views, 1) AS square FROM errors) AS squared
+    GROUP BY period, slot, measure, held_part, arm, position
 ),
 
 -- The gap is what the holdout earned beyond the others on the same arms (Mantel and Haenszel). It is
 -- chance alone if the groups are alike and views are independent.
-gaps AS (
+held_slots AS (
     SELECT
-        *, held_views * (views - held_views) / greatest(views, 1) AS gap_views,
-        CASE WHEN views > 0 THEN held_excess - held_views * excess / views ELSE 0 END AS gap
-    FROM both_groups
+        period, slot, measure, CASE WHEN held_part * sum(views) >= 10 THEN slot END AS stratum,
+        {% for name in added %}
+        sum({{ name }} - held_{{ name }}) AS {{ name }}, sum(held_{{ name }}) AS held_{{ name }},
+        {% endfor %}
+        sum(losses) AS losses, sum(gap_views) AS gap_views,
+        sum(CASE WHEN views > 0 THEN held_error - held_views * error / views ELSE 0 END) AS gap,
+        sum(gap_views * (square - error * error / greatest(views, 1)) / greatest(views - 1, 1)) AS gap_noise
+    FROM (SELECT *, held_views * (views - held_views) / greatest(views, 1) AS gap_views FROM held_arms) AS both_groups
+    GROUP BY period, slot, measure, held_part
+),
+
+strata AS (
+    SELECT
+        held_slots.*,
+        sum(views) OVER together / nullif(sum(held_views) OVER together, 0) AS w,
+        sum(error + held_error) OVER together / greatest(sum(views + held_views) OVER together, 1) AS centre,
+        1 + 1 / greatest(sum(views + held_views) OVER together - 1, 1) AS shrinkage
+    FROM held_slots
+    WINDOW together AS (PARTITION BY period, measure, stratum)
 ),
 
 by_holdout AS (
     SELECT
-        period, slot, measure, TRUE AS served,
-        sum(views - held_views) AS views, sum(views - held_views) AS live_views, sum(reward) AS reward,
-        sum(excess - held_excess - w * held_excess) AS gain,
-        sum(shrinkage * (squares - held_squares)) AS squares,
-        sum(shrinkage * held_squares * w * w) AS squares_ww,
-        sum((views - held_views) * (1 + w)) AS weight, sum(losses) AS losses,
-        sum(held_views) AS holdout_views, sum(held_reward) AS holdout_reward,
-        sum(gap) AS gap, sum(gap) * sum(gap) AS gap_squares, sum(gap_views) AS gap_views,
-        sum(gap_views * (squares - excess * excess / greatest(views, 1)) / greatest(views - 1, 1)) AS gap_noise
-    FROM gaps
-    GROUP BY period, slot, measure
+        period, slot, measure, TRUE AS served, views, views AS live_views, earned AS reward,
+        error - views * centre - w * (held_error - held_views * centre) AS gain,
+        shrinkage * greatest(square - 2 * centre * error + views * centre * centre, 0) AS squares,
+        shrinkage * greatest(held_square - 2 * centre * held_error + held_views * centre * centre, 0)
+            * w * w AS squares_ww,
+        views * (1 + w) AS weight, losses, held_views AS holdout_views, held_earned AS holdout_reward,
+        gap, gap * gap AS gap_squares, gap_views, greatest(gap_noise, 0) AS gap_noise
+    FROM strata
+    WHERE w > 0
 )

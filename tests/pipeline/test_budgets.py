@@ -22,7 +22,8 @@ def delivery(project, *columns):
 
 def serve(project, rng, first, hours=1, requests=20_000):
     """Writes the events of a server that follows the allocation, and stops at `ends_at`."""
-    rows = project.sql("SELECT slot, arm, share, ends_at FROM bandit.allocation WHERE share > 0")
+    mixed = "share + coalesce(holdout * (holdout_share - share), 0)"
+    rows = project.sql(f"SELECT slot, arm, {mixed}, ends_at FROM bandit.allocation WHERE share > 0")
     events = []
     for at in range(first, first + hours):
         for slot, arm, share, end in rows:
@@ -58,12 +59,13 @@ def history(project, hours=12, slots="x"):
     project.write("events/history.csv", rows)
 
 
-def test_a_flight_ends_on_its_budget_and_its_goal(duckdb_project, run_at):
+@pytest.mark.parametrize("holdout", [0, 0.1])
+def test_a_flight_ends_on_its_budget_and_its_goal(duckdb_project, run_at, holdout):
     project, rng = duckdb_project, np.random.default_rng(0)
     flight = {"starts_at": hour(24), "ends_at": hour(34)}
     history(project, 24, "xy")
     budget, goal = {"arm": "a", "bid": 2, "budget": 8000}, {"arm": "c", "view_goal": 90_000}
-    list_arms(project, budget | flight, "b", goal | flight)
+    list_arms(project, budget | flight, "b", goal | flight, allocation={"holdout": holdout})
     for at in range(24, 34):
         run_at(project, at)
         serve(project, rng, at)
