@@ -1,5 +1,6 @@
 """What is particular to Delta and Iceberg tables."""
 
+import gc
 import json
 import shutil
 import struct
@@ -238,6 +239,30 @@ def test_an_iceberg_table_with_swapped_names_that_was_moved(iceberg_place, tmp_p
     files = list_files("moved", tmp_path)
     rows = pa.concat_tables(parquet.read_table(file.path) for file in files).sort_by("ts")
     assert rows.select(SCHEMA.names).cast(SCHEMA) == arrow([(*r[:4], r[5], r[4]) for r in ROWS])
+
+
+def test_a_wider_path_finds_more_in_the_manifests_already_read(iceberg_place):
+    iceberg_place.insert(ROWS)
+    (home,) = list_files(f"{iceberg_place.url}/data/page=home", ROOT)
+    assert len(list_files(iceberg_place.url, ROOT, {home.name: home.stamp})) == 2
+
+
+def test_a_run_leaves_no_copy_behind(lake, tmp_path, monkeypatch):
+    lake.insert(ROWS)
+    (scratch := tmp_path / "scratch").mkdir()
+    monkeypatch.setattr("tempfile.tempdir", str(scratch))
+    gc.disable()  # as good as so in a worker that is about to exit
+    try:
+        assert bandit(tmp_path, lake.source).run().rows_read == len(ROWS)
+        assert not list(scratch.iterdir())
+    finally:
+        gc.enable()
+
+
+def test_a_delta_table_in_a_folder_with_an_odd_name(tmp_path):
+    Delta(tmp_path / "table", partition_by=["page"]).insert(ROWS)
+    (tmp_path / "table").rename(tmp_path / "é 100%25 #1 [a]?")
+    assert rows_at("é 100%25 #1 [a]?", tmp_path) == ROWS
 
 
 def test_after_a_failed_iceberg_commit_only_the_catalog_or_a_version_will_do(tmp_path, monkeypatch):

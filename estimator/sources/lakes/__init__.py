@@ -33,7 +33,7 @@ def snapshot_files(
         pins = [n for n in matched if ".metadata.json" in n and glob.escape(n) == pattern]
         place = pins[0] if pins and kind == "iceberg" else folder
         with stores.explained("read", f"the {kind.title()} table {folder}"):
-            found: list[SourceFile] = reader.current_files(stores, place, known)
+            found: list[SourceFile] = reader.current_files(stores, place, pattern, known)
         if not matches(place):
             taken = [file for file in found if matches(file.name)]
             _refuse_part_of_a_partition(folder, found, taken)

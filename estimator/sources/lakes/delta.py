@@ -1,7 +1,7 @@
 """A Delta table's current files. delta-rs reads the log, but cannot read one file at a time."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -23,7 +23,7 @@ _FEATURES |= {"vacuumProtocolCheck"}
 _BATCH_ROWS = 250_000
 
 
-def current_files(stores: Stores, folder: str, known: Mapping[str, str]) -> list[SourceFile]:
+def current_files(stores: Stores, folder: str, *_: object) -> list[SourceFile]:
     table = DeltaTable(folder, storage_options=stores.options(folder) if is_url(folder) else None)
     protocol = table.protocol()
     unknown = sorted(set(protocol.reader_features or ()) - _FEATURES)

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from functools import cached_property, partial
 from pathlib import Path
+from threading import Lock
 from typing import Any
 
 import pyarrow as pa
@@ -26,8 +27,9 @@ _METADATA = re.compile(r".*/metadata/v?(\d+)[^/]*\.metadata\.json(\.gz)?")
 _BY_CATALOG = 'Name it through its catalog, like path = "iceberg://catalog/namespace.table".'
 
 
-def current_files(stores: Stores, place: str, known: Mapping[str, str]) -> list[SourceFile]:
-    """A stamp ends with "@" and the manifest that listed its file, which need not be read again."""
+def current_files(stores: Stores, place: str, pattern: str, known: Mapping[str, str]) -> list[SourceFile]:
+    """A stamp ends with "@" and the manifest that listed its file. Under the same `pattern`, a
+    manifest that is `known` in this way need not be read again."""
     io = StoreIO(stores=stores)
     if named := CATALOG_TABLE.fullmatch(place):
         from pyiceberg.catalog import load_catalog
@@ -43,7 +45,7 @@ def current_files(stores: Stores, place: str, known: Mapping[str, str]) -> list[
         listed[stamp.partition("@")[2]].append((name, stamp))
     reader, files = _Reader(io, metadata), []
     for manifest in reader.manifests[ManifestContent.DATA]:
-        origin = digest(io.locate(manifest.manifest_path), reader.version, reader.deleters)
+        origin = digest(io.locate(manifest.manifest_path), pattern, reader.version, reader.deleters)
         stamps = listed.get(origin) or [
             (name, f"{reader.stamp(task)}@{origin}")
             for name, task in reader.tasks(manifest).items()
@@ -87,6 +89,7 @@ def _newest(io: "StoreIO", folder: str) -> TableMetadata:
 class _Reader:
     def __init__(self, io: "StoreIO", metadata: TableMetadata) -> None:
         self._io, self._metadata = io, metadata
+        self._lock = Lock()  # files are fetched side by side
         self._tasks: dict[str, dict[str, FileScanTask]] = {}
         self.manifests: defaultdict[ManifestContent, list[ManifestFile]] = defaultdict(list)
         snapshot = metadata.current_snapshot()
@@ -116,7 +119,9 @@ class _Reader:
         with self._io.stores.explained("read", name):
             schema = self._metadata.schema()
             scan = ArrowScan(self._metadata, self._io, schema, AlwaysTrue())
-            batches = scan.to_record_batches([self.tasks(manifest)[name]])
+            with self._lock:
+                task = self.tasks(manifest)[name]
+            batches = scan.to_record_batches([task])
             return save(batches, schema_to_pyarrow(schema, include_field_ids=False), target)
 
     @cached_property
