@@ -1,14 +1,16 @@
-"""The roll-up inside another engine: Trino on partitioned Iceberg tables, and PostgreSQL."""
+"""The roll-up inside another engine: Trino on partitioned Iceberg tables, and PostgreSQL.
+
+Late rows, corrections and purges are in tests/conformance.
+"""
 
 import json
 import re
 from concurrent.futures import ThreadPoolExecutor
-from datetime import timedelta
 
 import pytest
 
 from tests.doc_examples import code_blocks
-from tests.project import Project, hour
+from tests.project import Project
 from tests.scale.warehouse import COLUMNS, Warehouse, random_events
 from tests.servers.airflow import Airflow, wait_for
 from tests.servers.twins import assert_same_tables
@@ -46,7 +48,7 @@ def assert_equals_a_fresh_count(project, rows, mapping, **settings):
 
 
 @pytest.mark.parametrize("shape", MAPPINGS)
-def test_late_and_corrected_rows_end_as_a_fresh_count_would(source_url, tmp_path, shape):
+def test_each_kind_of_mapping_counts_as_on_duckdb(source_url, tmp_path, shape):
     mapping, model = MAPPINGS[shape]
     warehouse, project = Warehouse(source_url), Project(tmp_path)
     settings = {"model": model, "timezone": "Asia/Kathmandu"}
@@ -58,23 +60,9 @@ def test_late_and_corrected_rows_end_as_a_fresh_count_would(source_url, tmp_path
 
     first = project.run()
     assert (first.rows_read, first.rows_rejected) == (303, 2)
-    assert_equals_a_fresh_count(project, rows, mapping, **settings)
-    assert project.run().status == "unchanged"
-
-    viewed = next(row for row in rows if row[0] and row[0] > hour(100) and not row[7])
-    its_click = (viewed[0] + timedelta(hours=3), *viewed[1:6], 0, True, viewed[8])
-    late_and_new = [*random_events(2, [100, 121], 40), its_click]
-    warehouse.insert(late_and_new)
+    warehouse.insert(late_and_new := random_events(2, [114, 121], 40))
     project.run()
-    assert_equals_a_fresh_count(project, rows := rows + late_and_new, mapping, **settings)
-
-    # Before the look-back, so only the night's reconciliation sees these.
-    removed = next(row for row in rows[3:] if row[0] and hour(24) < row[0] < hour(48))
-    warehouse.sql(f"DELETE FROM {warehouse.table} WHERE request = '{removed[4]}'")
-    rows.remove(removed)
-    warehouse.insert(old := random_events(3, [13], 20))
-    assert project.cli("nightly").exit_code == 0
-    assert_equals_a_fresh_count(project, rows + old, mapping, **settings)
+    assert_equals_a_fresh_count(project, rows + late_and_new, mapping, **settings)
 
 
 @pytest.mark.parametrize(
@@ -176,6 +164,26 @@ def test_the_example_of_the_scale_page_as_a_dag(trino, postgres_url, tmp_path):
     airflow.cli("dags", "test", "bandit_update", **environment)
 
     assert_equals_a_fresh_count(project, rows, CLICKS | {"slot": ["page", "country"]})
+
+
+def test_the_folder_of_a_table_that_trino_wrote_counts_as_trino_does(trino, tmp_path):
+    """Trino deletes and updates rows through files of their positions."""
+    warehouse, project = Warehouse(trino.url), Project(tmp_path)
+    warehouse.insert(random_events(5, [23, 24], 1200))
+    ((path,),) = warehouse.sql(f'SELECT min("$path") FROM {warehouse.table}')
+    project.configure(CLICKS | {"path": re.sub(r"^file:/+|/data/.*", "/", path)}, model=TEXTBOOK)
+    totals = "SELECT {}, CAST({} AS varchar), {}, {} FROM {} GROUP BY 1, 2 ORDER BY 1, 2"
+    for change in (
+        "DELETE FROM {} WHERE request LIKE '5-_7'",
+        "UPDATE {} SET clicked = NOT clicked WHERE rank = 2",
+        "DELETE FROM {} WHERE request LIKE '5-_8'",
+        "ALTER TABLE {} EXECUTE optimize",
+    ):
+        warehouse.sql(change.format(warehouse.table))
+        project.run()
+        ours = totals.format("slot", "arm", "sum(views)", "sum(clicks)", "bandit.counts")
+        theirs = totals.format("page", "ad", "count(*)", "count_if(clicked)", warehouse.table)
+        assert project.sql(ours) == warehouse.sql(theirs)
 
 
 def test_killing_a_worker_mid_query_loses_nothing(trino, postgres_url, tmp_path):
