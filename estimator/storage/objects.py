@@ -20,12 +20,11 @@ _RETRIES, _RETRY_SECONDS = 3, 10
 _SECRET_VARIABLE = re.compile(
     r"(AWS|AZURE|GOOGLE|PYICEBERG).*(KEY|KEY_ID|SECRET|TOKEN|CREDENTIAL|PASSWORD)$", re.IGNORECASE
 )
+_NO_BUCKET = "there is no such bucket. Check its name and the endpoint"
 _REFUSED = "the store refuses the credentials. Check them, and that they allow this"
 # The libraries have one class for most failures. A store's own answer may quote a key or a token.
 _CAUSES = {
-    r"NoSuchBucket|NO_SUCH_BUCKET|ContainerNotFound|bucket does not exist": (
-        "there is no such bucket. Check its name and the endpoint"
-    ),
+    r"NoSuchBucket|NO_SUCH_BUCKET|ContainerNotFound|bucket does not exist": _NO_BUCKET,
     r"[Rr]edirect|AuthorizationHeaderMalformed": "the bucket is in another region. Set AWS_REGION",
     r"40[13] (Forbidden|Unauthorized)|ACCESS_DENIED|(Invalid|Expired)Token|privileges": _REFUSED,
     r"token request": "no credentials were found, or they have expired. Log in, or set them",
@@ -157,6 +156,7 @@ class Stores:
                     "a moment ago, run again."
                 ) from None
             cause = cause or self._without_secrets(words) or type(error).__name__
+            place = re.sub(r"(://[^/]*).*", r"\1", place) if cause == _NO_BUCKET else place
             kind = RefusedError if cause == _REFUSED else EstimatorError
             raise kind(f"Cannot {verb} {place}: {cause}. Nothing was lost.") from None
 
