@@ -9,7 +9,7 @@ from sqlalchemy import func, select
 from estimator.analysis.serving import serving_check
 from estimator.pipeline.check import Check, not_made
 from estimator.pipeline.checks import check_feed
-from estimator.pipeline.commit import delivery_checks
+from estimator.pipeline.commit import SHARES_ADD_UP, delivery_checks
 from estimator.pipeline.job import Job, Summary
 from estimator.pipeline.runs import WITHDRAWAL, Run, find_run, last_runs
 from estimator.settings import Settings
@@ -23,7 +23,7 @@ _RUN_COLUMNS = (
     *("rows_read", "rows_rejected", "message"),
 )
 _JUDGED_NOW = ("fresh_source", "kept_counts")
-_JUDGED_ON_PUBLISHING = ("valid_shares", "share_limits", "tracking")
+_JUDGED_ON_PUBLISHING = ("shares_tile", "share_limits", "tracking")
 _STUCK_AFTER = timedelta(hours=1)
 
 
@@ -53,6 +53,8 @@ def health_of(database: Database, settings: Settings) -> Health:
     # Time passes between runs, so a scheduler that has stopped shows here as a stale source.
     feed = check_feed(job, state)
     checks |= {check.name: check for check in feed.checks if check.name in _JUDGED_NOW}
+    if "shares_tile" in checks:  # it is stored only when it passes, in its release's words
+        checks["shares_tile"] = SHARES_ADD_UP
     by_runs = [check.name for check in feed.checks] + list(_JUDGED_ON_PUBLISHING)
     for name in by_runs + ["listed_arms"] * bool(settings.arms):
         checks.setdefault(name, not_made(name, "the last run did not get this far"))

@@ -26,9 +26,12 @@ class _Policy:
     def __init__(self, settings: Settings, logs: pa.Table, listed: pa.Table | None) -> None:
         self._settings = settings
         self.pairs = gather_pairs(logs.group_by(["slot", "arm"]).aggregate([]))
-        self._ends_at: Floats | None = None
+        self._flights: Floats | None = None
         if listed is not None:
-            self.pairs, self._ends_at = _with_terms(settings, self.pairs, listed)
+            self.pairs, self._flights = _with_terms(settings, self.pairs, listed)
+            end = settings.calendar.start(logs["period"][-1].as_py() + 1).timestamp()
+            starts_at = self._flights[0]
+            starts_at[starts_at >= end] = np.nan  # that of a later flight than the logs show
         layout = described(settings, self.pairs).state.layout
         self.model = OnlineModel(learner_for(settings), layout)
         self._presence = State(layout)
@@ -40,14 +43,15 @@ class _Policy:
         presence, calendar = self._presence, self._settings.calendar
         seen = presence["views_seen"] > 0
         live = seen & ~retirement.retired(presence, calendar.periods_in(retirement.DAY))
-        if self._ends_at is None:
+        if self._flights is None:
             return live
         # A list would have told the bandit at once of an arm that came, was paused or ended.
         live &= presence["owed_views"] < retirement.OWED_VIEWS
         live[shown[~seen[shown]]] = True
         before, start = (calendar.start(at).timestamp() for at in (period - 1, period))
-        outlasted = (self._ends_at <= before) & (presence["last_seen"] == period - 1)
-        return np.asarray(live & (outlasted | ~(self._ends_at <= start)))
+        starts_at, ends_at = self._flights
+        outlasted = (ends_at <= before) & (presence["last_seen"] == period - 1)
+        return np.asarray(live & ~(starts_at > start) & (outlasted | ~(ends_at <= start)))
 
     def decide(self, period: int, shown: Ints) -> tuple[Floats, Floats]:
         """Shares as [pairs, positions], NaN for a slot with no live arm; and expected rewards."""
@@ -71,7 +75,7 @@ class _Policy:
 
 
 def _with_terms(settings: Settings, pairs: Pairs, listed: pa.Table) -> tuple[Pairs, Floats]:
-    """The logs' pairs with the list's bids, limits and features; and when each ends."""
+    """The logs' pairs with the list's bids, limits and features; and their starts and ends."""
     rows = live_at(settings, listed, datetime.now(UTC))
     every = gather_pairs(pairs.table(), listed=rows)
     place = every.locate(pairs.table())
@@ -82,7 +86,7 @@ def _with_terms(settings: Settings, pairs: Pairs, listed: pa.Table) -> tuple[Pai
         unknown = np.isnan(bid) & np.isnan(every.listed_numbers("live")[place])
         bid[unknown | (every.limits["bid"][place] == 0)] = np.nanmedian(bid)
     pairs = replace(pairs, limits=limits, features=features_of(rows, pairs.arm_names))
-    return pairs, every.listed_numbers("ends_at")[place]
+    return pairs, np.array([every.listed_numbers(at)[place] for at in ("starts_at", "ends_at")])
 
 
 def replay_logs(settings: Settings, logs: pa.Table, listed: pa.Table | None) -> Decisions:

@@ -39,7 +39,8 @@ def _print_text(health: Health, zone: tzinfo) -> None:
         verdict += f" {counted(unmade, 'check')} {'was' if unmade == 1 else 'were'} not made."
     click.echo(f"{verdict}\n")
     for check in health.checks:
-        click.echo(plain(f"{_MARKS[check.outcome]:8}{check.name:15}{check.detail}"))
+        name = check.name.removesuffix("_tile")  # the others' names are plain, and key the docs
+        click.echo(plain(f"{_MARKS[check.outcome]:8}{name:15}{check.detail}"))
     click.echo()
     runs = [
         {

@@ -6,7 +6,7 @@ SWITCHED_OFF = "checks.click_feed is false"
 _TITLES = {
     "fresh_source": "Source freshness",
     "has_views": "Views",
-    "valid_shares": "Shares",
+    "shares_tile": "Shares",
     "share_limits": "Limits",
     "tracking": "Click tracking",
     "listed_arms": "List of arms",

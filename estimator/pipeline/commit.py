@@ -19,6 +19,7 @@ from estimator.wording import counted, moment, roughly
 if TYPE_CHECKING:
     import pyarrow as pa
 
+SHARES_ADD_UP = Check("shares_tile", True, "The shares of each slot add up to 100%.")
 _MOVES_SHOWN = 5
 _CONFLICTS_SHOWN = 10
 
@@ -53,10 +54,7 @@ def share_checks(conflicts: list[str]) -> list[Check]:
     detail = " ".join(conflicts[:_CONFLICTS_SHOWN]) or "Every limit holds."
     if len(conflicts) > _CONFLICTS_SHOWN:
         detail += f" {len(conflicts) - _CONFLICTS_SHOWN:,} more slots have conflicts."
-    return [
-        Check("valid_shares", True, "The shares of each slot add up to 100%."),
-        Check("share_limits", not conflicts, detail),
-    ]
+    return [SHARES_ADD_UP, Check("share_limits", not conflicts, detail)]
 
 
 def tracking_check(job: Job, run: Run) -> Check:

@@ -85,6 +85,14 @@ def test_an_arm_that_stopped_in_the_past_stops_in_the_replay(duckdb_project, end
     assert others[last_shared + 1 :] == pytest.approx(1)
 
 
+def test_an_arm_is_not_served_before_a_start_that_lies_within_the_logs(duckdb_project):
+    duckdb_project.configure(arms={"path": "arms.csv"})
+    duckdb_project.write("arms.csv", [("a", ""), ("b", hour(3)), ("c", "")], ("arm", "starts_at"))
+    duckdb_project.write("events/a.csv", logs(range(5)), COLUMNS)
+    shares = replay("p", duckdb_project.config).decisions.share[1::3]
+    assert shares == pytest.approx([0, 0, 0, 1, 1], abs=0.03)
+
+
 def test_later_logs_change_no_earlier_decision(duckdb_project):
     duckdb_project.write("events/a.csv", logs([0, 1, 2, 5, 6], traffic=500), COLUMNS)
     before = replay("p", duckdb_project.config).decisions
