@@ -10,6 +10,7 @@ from estimator.pipeline.runs import change_run, ensure_run, find_run
 from estimator.pipeline.summary_text import accepting, name_periods
 from estimator.rollup import Reading, Request, count_afresh, count_events
 from estimator.rollup.counted import has_a_view, newest_period
+from estimator.sources.queries import parse_query
 from estimator.storage.state import State, change_state, read_state
 
 _FUTURE_AFTER = timedelta(days=2)  # further ahead than a wrong zone can put a row
@@ -40,6 +41,12 @@ def roll_up(job: Job, reread: Reread | None = None, *, thorough: bool = False) -
         state = read_state(database)
         closed_before = _closed_before(job, state)
         if reading is None and closed_before == state.closed_before:
+            query = parse_query(settings.source.query or "", "source")
+            if closed_before is None and query.parameters:
+                job.summary.notes.append(
+                    "source.query gave no new rows. :since and :until are times: to compare them "
+                    "with a column of numbers, convert them."
+                )
             return
         change_state(database, state, closed_before=closed_before, revision=state.revision + 1)
         run, reading = ensure_run(job), reading or Reading()

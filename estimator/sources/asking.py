@@ -62,12 +62,8 @@ def select_spans(
 
 class _Asker:
     def __init__(self, database: Database, wanted: Wanted, calendar: Calendar, query: Query):
-        self._database, self._wanted, self._calendar, self._query = (
-            database,
-            wanted,
-            calendar,
-            query,
-        )
+        self._database, self._wanted = database, wanted
+        self._calendar, self._query = calendar, query
         self._warehouse = warehouse_of(database)
         self._answers: list[_Answer] = []
         self.last = end_of_time()

@@ -36,7 +36,7 @@ _FIRST_LOOK_ROWS = 200_000
 
 def end_of_time() -> datetime:
     """For an `:until` that should leave nothing out. Some databases stop at 2038."""
-    return datetime.now(UTC).replace(microsecond=0) + timedelta(days=1)
+    return datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0) + timedelta(days=2)
 
 
 def open_table(

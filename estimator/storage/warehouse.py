@@ -51,6 +51,8 @@ class Warehouse:
         self._connection, self._url, self._folder = connection, url, folder
         self.backend = url.get_backend_name()
         self.read_whole = False  # whether a statement had no bounds
+        self._catalog = sa.inspect(connection)  # which remembers its answers
+        self._fetched: dict[object, Fetched] = {}
 
     def quote(self, *names: str) -> str:
         preparer = self._connection.dialect.identifier_preparer
@@ -59,13 +61,16 @@ class Warehouse:
     def columns(self, *table: str) -> dict[str, bool]:
         """From the catalog, which costs no scan: by name, whether each holds times."""
         with explained(self._url, self._classify):
-            found = sa.inspect(self._connection).get_columns(
-                table[-1], ".".join(table[:-1]) or None
-            )
+            found = self._catalog.get_columns(table[-1], ".".join(table[:-1]) or None)
         return {column["name"]: isinstance(column["type"], sa.DateTime) for column in found}
 
     def fetch(self, statement: Pieces, most: int | None = None) -> Fetched:
-        """Runs the statement, and stops soon after `most` rows."""
+        """Runs the statement, once, and stops soon after `most` rows."""
+        if (key := (*statement, most)) not in self._fetched:
+            self._fetched[key] = self._fetch(statement, most)
+        return self._fetched[key]
+
+    def _fetch(self, statement: Pieces, most: int | None) -> Fetched:
         import pyarrow.parquet as pq
 
         from estimator.storage.values import arrow_table
@@ -125,9 +130,8 @@ class Warehouse:
             piece if isinstance(piece, str) else f"toDateTime({piece.timestamp():.0f}, 'UTC')"
             for piece in statement
         )
-        options = {"tz_mode": "aware", "settings": {"max_block_size": BATCH_ROWS}}
         names: Sequence[str] = ()
-        with driver.client.query_column_block_stream(text, **options) as blocks:
+        with driver.client.query_column_block_stream(text, tz_mode="aware") as blocks:
             for columns in blocks:
                 names = blocks.source.column_names
                 yield names, columns if len(columns[0]) else []

@@ -230,7 +230,7 @@ def test_an_hourly_run_scans_five_hours(duckdb_project, mariadb_place, asked, mo
 def test_an_empty_answer_and_a_column_of_nulls(duckdb_project, place):
     mappings = NAMES | {"clicks": {"sql": "coalesce(clicks, 0) > 0"}}
     duckdb_project.configure(place.source | mappings)
-    assert count_now(duckdb_project).rows_read == 0
+    assert "source.query gave no new rows" in count_now(duckdb_project).notes[0]
     place.insert([(hour(0), "x", "a", None, 5, None)])
     count_now(duckdb_project)
     assert duckdb_project.counts() == {(hour(0), "x", "a"): (5, 0)}
