@@ -225,8 +225,8 @@ def test_odd_names_on_a_phone_in_the_dark_and_on_paper(bandit, browser):
 
 def test_bids_budgets_audiences_and_slates(duckdb_project, browser):
     project = duckdb_project
-    source = {"slot": ["slot", "device"]}
-    project.configure(source, arms={"path": "arms.csv"}, allocation={"positions": 2})
+    source, allocation = {"slot": ["slot", "device"]}, {"positions": 2, "holdout": 0.05}
+    project.configure(source, arms={"path": "arms.csv"}, allocation=allocation)
     project.write(
         "arms.csv",
         [("a", 2, 0.25, "", True), ("b", 1, "", 5000, True), ("c", 1, "", "", True)],
@@ -250,6 +250,7 @@ def test_bids_budgets_audiences_and_slates(duckdb_project, browser):
         arms = {row[0]: row for row in table(page.locator("section.slot .listing").first)}
         assert arms["a"][1] == "25.0%held down by its max_share"
         assert re.fullmatch(r"2(39|40)\.?\d* per 1,000", arms["a"][7])
+        expect(page.locator("section.slot").first).to_contain_text("outside the holdout")
         (budget,) = table(page.locator("#delivery"))
         assert (budget[:2], budget[3]) == (["bbudget", "Used up"], "5,000")
         audiences = {row[0]: row for row in table(page.locator("#audiences"))}

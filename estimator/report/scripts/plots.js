@@ -109,6 +109,7 @@ function chart(title, { labels, middle }, axis, drawingOf, control) {
           showline: true,
           ticks: "outside",
           tickangle: 0,
+          tickformatstops: [{ dtickrange: [null, 86_399_999], value: "%H:%M\n%b %-d" }],
           showspikes: true,
           spikemode: "across",
           spikethickness: -1,
