@@ -27,7 +27,9 @@ _METADATA = re.compile(r".*/metadata/v?(\d+)[^/]*\.metadata\.json(\.gz)?")
 _BY_CATALOG = 'Name it through its catalog, like path = "iceberg://catalog/namespace.table".'
 
 
-def current_files(stores: Stores, place: str, pattern: str, known: Mapping[str, str]) -> list[SourceFile]:
+def current_files(
+    stores: Stores, place: str, pattern: str, known: Mapping[str, str]
+) -> list[SourceFile]:
     """A stamp ends with "@" and the manifest that listed its file. Under the same `pattern`, a
     manifest that is `known` in this way need not be read again."""
     io = StoreIO(stores=stores)
