@@ -6,7 +6,9 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from tempfile import gettempdir
 from typing import TYPE_CHECKING, Any
+from uuid import uuid4
 
 import duckdb
 import sqlalchemy as sa
@@ -20,6 +22,7 @@ from estimator.storage.urls import duckdb_file
 if TYPE_CHECKING:
     import pyarrow as pa
 
+MEMORY_MIB, MEMORY_MIB_A_THREAD = 2048, 256
 _HEADER_BYTES = 3 * 4096
 # 1.5.3 fails on the serving views, and 1.5.6 does not.
 _FAULTY_WINDOWS = ("1.5.3", "1.5.4", "1.5.5")
@@ -38,6 +41,8 @@ class Engine(database.Database):
             "autoinstall_known_extensions": False,
             "scheduler_process_partial": True,  # or a long scan is deaf to Ctrl-C and time-outs
         }
+        if not duckdb_file(url):  # which would spill into the working folder
+            config["temp_directory"] = str(Path(gettempdir(), f"estimator-{uuid4().hex}"))
         return url, {"config": config, "read_only": read_only and bool(duckdb_file(url))}
 
     @staticmethod
@@ -66,15 +71,34 @@ class Engine(database.Database):
             except RuntimeError:  # DuckDB 1.5 works on after a signal, and a rollback would wait
                 self._driver.interrupt()
                 raise
+            except (duckdb.Error, sa.exc.DBAPIError) as error:
+                if not isinstance(getattr(error, "orig", error), duckdb.OutOfMemoryException):
+                    raise
+                raise EstimatorError(
+                    "DuckDB ran out of memory, or of disk to spill to. Nothing was lost: free some "
+                    "space, or end a DuckDB database's URL with a higher limit, such as "
+                    "?memory_limit=16GB."
+                ) from None
 
     def _start_session(self) -> None:
         self.execute(Sql("SET TimeZone = 'UTC'; SET enable_progress_bar = false"))
+        if "memory_limit" not in self.url.query:
+            self._limit_memory()
         if duckdb.__version__ in _FAULTY_WINDOWS:
             self.execute(Sql("SET disabled_optimizers = 'window_self_join'"))
         if duckdb_file(self.url):
             # A file named like the schema would make `schema.table` ambiguous.
             (catalog,) = self.row(sa.select(sa.func.current_database()))
             self.schema = identifier(catalog, self.schema_name or "main")
+
+    def _limit_memory(self) -> None:
+        """Left alone, DuckDB fills 80% of the machine's before it spills a long history to disk."""
+        asked = (sa.func.current_setting(name).label(name) for name in ("memory_limit", "threads"))
+        found = self.row(sa.select(*asked))
+        number, _, unit = found.memory_limit.partition(" ")
+        limit = max(MEMORY_MIB, MEMORY_MIB_A_THREAD * found.threads)
+        if float(number) * {"MiB": 1, "GiB": 2**10, "TiB": 2**20}.get(unit, 0) > limit:
+            self.execute(Sql(f"SET memory_limit = '{limit}MiB'"))
 
     @classmethod
     @contextmanager
