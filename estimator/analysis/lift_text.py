@@ -95,8 +95,8 @@ def _notes(found: Comparison) -> list[str]:
     ]
     if any(sums["simulated_views"] for sums in found.served):
         notes.append(
-            "Periods before the first publication's time, as in a simulation, are matched to "
-            "publications by as_of."
+            "Some periods were over before anything was published, as in a simulation. Each is "
+            "taken to have had the shares drawn from the periods before it."
         )
     notes += _on_proof(lift)
     return notes + (_on_holdout(found) if found.basis == "holdout" else _on_shares(found))

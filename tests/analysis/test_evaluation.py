@@ -51,7 +51,7 @@ def test_a_simulation_published_after_its_data_goes_by_as_of(project):
     earned, even = campaigns.true_rewards()
     assert evaluation.lift.gain_low < (earned - even).sum() < evaluation.lift.gain_high
     assert evaluation.row()["periods"] == 30
-    assert "as_of" in evaluation.notes[1]
+    assert "as in a simulation" in evaluation.notes[1]
 
 
 def test_a_publication_within_a_period_counts_for_its_part_of_it(project):

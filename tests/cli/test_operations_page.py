@@ -53,6 +53,7 @@ def test_the_figures_are_the_codes():
     listed = re.findall(r"^\|[^|]+\| ([\d,]+) \|", page.partition("## Limits")[2], re.MULTILINE)
     stated = [value for name, value in vars(limits).items() if name.startswith("MAX_")]
     assert sorted(listed) == sorted(f"{value:,}" for value in stated)
+    page += read_page("docs/guards.md")
     for phrase in (
         f"waited {sessions.LOCK_WAIT_SECONDS // 60} minutes",
         f"retried for {connecting.RETRY_SECONDS} seconds",

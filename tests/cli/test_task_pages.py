@@ -51,10 +51,12 @@ def test_the_alerts_are_quiet_until_something_happens(project):
     project.run()
     assert rows() == [[], [], []]
     assert run_commands(project, "docs/alerts.md").exit_code == 0
-    project.write("events/1.csv", traffic(range(6, 10), {"a": 40, "b": 150}))
+    project.write("events/burst.csv", traffic([6], {"a": 40, "b": 400}))
+    project.run()
+    assert [row.arm for row in project.sql(*code_blocks("docs/bots.md", "sql"))] == ["b"]
+    project.write("events/1.csv", traffic(range(7, 10), {"a": 40, "b": 400}))
     project.run()
     assert [row[:2] for row in rows()[2]] == [("x", "b")]
-    assert {row.arm for row in project.sql(*code_blocks("docs/bots.md", "sql"))} == {"b"}
     project.write("events/2.csv", traffic(range(10, 14), {"a": 0, "b": 0}))
     assert project.cli("run").exit_code == 1
     project.sql("UPDATE bandit.runs SET published_at = published_at - INTERVAL '4 hours'")
