@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from estimator.arrays import Ints
+from estimator.arrays import Ints, runs_from
 from estimator.model.delays import curves_of
 from estimator.model.interface import Counts
 from estimator.model.parameters import Parameters
@@ -111,5 +111,6 @@ class _ByPeriod:
     def rows(self, periods: Ints) -> tuple[Ints, Ints]:
         """Those of the periods, and the place of each one's period among them."""
         first, end = (np.searchsorted(self._period, periods, side) for side in ("left", "right"))
-        place = np.arange(len(periods)).repeat(sizes := end - first)
-        return self._rows[np.arange(len(place)) + (end - sizes.cumsum())[place]], place
+        return self._rows[runs_from(first, end - first)], np.arange(len(periods)).repeat(
+            end - first
+        )

@@ -10,11 +10,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from estimator.arrays import Floats, Ints
+from estimator.arrays import Floats, Ints, runs_from
 from estimator.keys import ANY, split_key
 from estimator.model.sample import squares
 from estimator.pipeline.context import described, part_names, parts_of
-from estimator.pipeline.pairs import Pairs, codes, gather_pairs, runs_from
+from estimator.pipeline.pairs import Pairs, codes, gather_pairs
 from estimator.settings import Settings
 
 _ESTABLISHED = 1000  # views, from which all slots have the same say in their fallbacks' arms

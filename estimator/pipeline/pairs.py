@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from estimator.arrays import Bools, Floats, Ints
+from estimator.arrays import Bools, Floats, Ints, runs_from
 from estimator.errors import EstimatorError
 from estimator.limits import MAX_ARMS_PER_SLOT, MAX_PLACINGS_PER_SLOT
 from estimator.model.factors import Layout
@@ -210,11 +210,6 @@ def _expand(listed: pa.Table, slot_names: pa.Array, arm_names: pa.Array) -> tupl
     slots = np.append(runs_from(first, sizes), slot[own])
     rows = np.append(shared[order].repeat(sizes), own)
     return slots * len(arm_names) + arm[rows], rows
-
-
-def runs_from(first: Ints, sizes: Ints) -> Ints:
-    """One run of consecutive numbers after another."""
-    return np.asarray(np.arange(sizes.sum()) + (first - sizes.cumsum() + sizes).repeat(sizes))
 
 
 NO_PAIRS = gather_pairs(pa.schema({"slot": pa.string(), "arm": pa.string()}).empty_table())
