@@ -85,7 +85,7 @@ def read_arms(database: Database, settings: Settings, *, lenient: bool = False) 
         if location.path:
             if not (files := list_files(location.path, settings.root)):
                 raise EstimatorError(
-                    f"No file matches arms.path, {settings.root / location.path}. Put the list "
+                    f"No file matches arms.path, {location.place(settings.root)}. Put the list "
                     "there, or correct the path."
                 )
             groups = stack.enter_context(file_rows(wanted, files, settings.root))
