@@ -111,6 +111,5 @@ def _last_run(job: Job, run: Run) -> Check:
         age = job.started_at - run.started_at
         detail = f"Run {run.run_id} began {duration(age)} ago, and has not finished."
         return Check("last_run", age < _STUCK_AFTER, detail)
-    ended = "failed" if run.status == "failed" else f"was {run.status}"
-    detail = f"Run {run.run_id} {ended} {duration(job.started_at - run.finished_at)} ago."
+    detail = f"Run {run.run_id}, {duration(job.started_at - run.finished_at)} ago: {run.status}."
     return Check("last_run", run.status == "published", f"{detail} {run.message or ''}".strip())

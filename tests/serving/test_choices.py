@@ -99,5 +99,5 @@ def test_names_stay_text_and_composite_slots_are_found(project):
     with Allocations.load(project.config) as client:
         slot = slot_name("a|b\\", "携帯")
         assert list(client.slots) == [slot]
-        assert client.choose(slot, eligible={7}) == ("7", 1, 1)
+        assert client.choose(slot, eligible={7}) == ("7", 1, 1, False)
         assert client.choose(slot, eligible=iter(["it's"])).arm == "it's"
