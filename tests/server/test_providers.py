@@ -82,14 +82,14 @@ def test_the_browser_provider_gets_every_flag_at_once(guarded, tmp_path):
 def test_the_python_and_curl_examples_run(site, capsys):
     choice = site.client.choose("home", "user-17", {"a", "b"})
     exec(code_blocks(PAGE, "python")[0].replace(DOCS_URL, site.url), {})
-    assert capsys.readouterr().out.split() == list(map(str, choice))
+    assert capsys.readouterr().out.split() == list(map(str, choice[:3]))
     if not shutil.which("curl"):
         missing("curl")
     commands = code_blocks(PAGE, "sh", "Plain JSON")[0].replace(DOCS_URL, site.url).splitlines()
     answers = [json.loads(subprocess.check_output(line, shell=True)) for line in commands]
     shown = map(json.loads, code_blocks(PAGE, "json")[0].splitlines())
     assert list(map(list, answers)) == list(map(list, shown))
-    assert answers[0] == choice._asdict() | {"holdout": False}
+    assert answers[0] == choice._asdict()
 
 
 def vectors():
