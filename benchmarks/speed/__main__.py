@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks.speed import features, pacing, storage, targets
+from benchmarks.speed import features, pacing, proof, storage, targets
 from benchmarks.speed.measure import print_table
 from tests.servers.postgres import postgres_server
 
@@ -20,6 +20,7 @@ TABLES = {
         features.formats,
         features.backtest,
         pacing.pacing,
+        proof.proof,
         storage.disk,
         storage.bloat,
     )
