@@ -24,8 +24,8 @@ if TYPE_CHECKING:
 
 MEMORY_MIB, MEMORY_MIB_A_THREAD = 2048, 256
 _HEADER_BYTES = 3 * 4096
-# 1.5.3 fails on the serving views, and 1.5.6 does not.
-_FAULTY_WINDOWS = ("1.5.3", "1.5.4", "1.5.5")
+# 1.5.3 fails on the serving views, and on a min or max that its filter leaves empty. 1.5.6 does not.
+_FAULTY_OPTIMIZERS = ("1.5.3", "1.5.4", "1.5.5")
 # DuckDB's classes say where an error arose, and only the system's own words say why.
 _LOCKED = re.compile(r"Could not set lock|being used by another process")
 _FULL = re.compile(r"No space left|not enough space|File too large|quota exceeded")
@@ -84,8 +84,8 @@ class Engine(database.Database):
         self.execute(Sql("SET TimeZone = 'UTC'; SET enable_progress_bar = false"))
         if "memory_limit" not in self.url.query:
             self._limit_memory()
-        if duckdb.__version__ in _FAULTY_WINDOWS:
-            self.execute(Sql("SET disabled_optimizers = 'window_self_join'"))
+        if duckdb.__version__ in _FAULTY_OPTIMIZERS:
+            self.execute(Sql("SET disabled_optimizers = 'window_self_join,statistics_propagation'"))
         if duckdb_file(self.url):
             # A file named like the schema would make `schema.table` ambiguous.
             (catalog,) = self.row(sa.select(sa.func.current_database()))
