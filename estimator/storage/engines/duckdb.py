@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 MEMORY_MIB, MEMORY_MIB_A_THREAD = 2048, 256
 _HEADER_BYTES = 3 * 4096
-# 1.5.3 fails on the serving views, and on a min or max that its filter leaves empty. 1.5.6 does not.
+# Unlike 1.5.6, 1.5.3 fails on the serving views, and on a min or max of no rows.
 _FAULTY_OPTIMIZERS = ("1.5.3", "1.5.4", "1.5.5")
 # DuckDB's classes say where an error arose, and only the system's own words say why.
 _LOCKED = re.compile(r"Could not set lock|being used by another process")
