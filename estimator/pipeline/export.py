@@ -32,8 +32,7 @@ def export_parquet(job: Job) -> None:
         from estimator.storage.published import Edition, upload
 
         label = f"{live.published_at.astimezone(UTC):%Y%m%dT%H%M%S%fZ}-run-{live.run_id}"
-        rates = database.rows(database.core("posterior", "fatigue_rate").select().limit(1))
-        edition = Edition(label, tuple(names), any(row.fatigue_rate for row in rates))
+        edition = Edition(label, tuple(names), bool(live.fatigue_rate))
         upload(url, edition, partial(_write, database))
 
 

@@ -90,13 +90,8 @@ class Answers:
 
     async def slate(self, scope: Scope, body: bytes) -> Reply:
         slate = self._asked(body, self._client.choose_slate)
-        arms, chances, probability, run_id, held = slate or (
-            (),
-            (),
-            None,
-            self._client.run_id,
-            False,
-        )
+        unfilled = (), (), None, self._client.run_id, False
+        arms, chances, probability, run_id, held = slate or unfilled
         answer = {"arms": arms, "probabilities": chances, "probability": probability}
         return 200, _JSON, encode({**answer, "run_id": run_id, "holdout": held})
 

@@ -1,32 +1,12 @@
 // The list of slots.
 
-const slots = data.slots.map(
-  ([
-    slot,
-    flags,
-    views,
-    clicks,
-    leader,
-    decided,
-    prob_best,
-    expected_loss,
-    lift,
-    lift_low,
-    lift_high,
-  ]) => ({
-    slot,
-    flags,
-    views,
-    clicks,
-    leader,
-    decided,
-    prob_best,
-    expected_loss,
-    lift,
-    lift_low,
-    lift_high,
-  }),
-);
+const FIELDS =
+  "slot flags views clicks leader decided prob_best expected_loss lift lift_low lift_high".split(" ");
+const slots = data.slots.map((row) => {
+  const slot = {};
+  FIELDS.forEach((field, at) => (slot[field] = row[at]));
+  return slot;
+});
 
 const addressOf = (slot) => `#${new URLSearchParams({ slot: slot.slot })}`;
 
